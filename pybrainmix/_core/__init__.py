@@ -1,0 +1,1 @@
+"""The container's keys, provenance, downloads, manifests and the mapping from R slots."""

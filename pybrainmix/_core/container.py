@@ -1,0 +1,107 @@
+"""Building, checking and subsetting the AnnData container (samples × probes)."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from pybrainmix._core import blocks, provenance
+from pybrainmix._core.blocks import Matrix
+from pybrainmix._core.manifest import Manifest
+from pybrainmix._core.manifest.table import is_snp
+from pybrainmix._core.messages import listing
+from pybrainmix._stats import Array
+
+
+def build(
+    betas: Array,
+    obs: pd.DataFrame,
+    var: pd.DataFrame,
+    *,
+    layers: Mapping[str, Array] | None = None,
+    manifest: Manifest | None = None,
+    array: str = provenance.UNKNOWN,
+    genome_build: str = provenance.UNKNOWN,
+) -> AnnData:
+    """Make a container from samples × probes matrices.
+
+    Repeated names are refused and `rs` probes move to `obsm["snps"]`. The manifest supplies the
+    columns that `var` lacks; positions that `var` has of its own are kept, with their build.
+    """
+    for what, names in (("sample", obs.index), ("probe", var.index)):
+        if not names.is_unique:
+            repeated = listing(names[names.duplicated()].unique())
+            raise ValueError(f"These {what} names stand more than once: {repeated}.")
+    if manifest is not None:
+        known = manifest.probes.reindex(var.index)
+        if len(var) and known["address_a"].isna().all():
+            raise ValueError(
+                f"The {manifest.array} manifest holds none of the probes ({listing(var.index, 3)})."
+            )
+        array = manifest.array
+        genome_build = genome_build if "pos" in var else manifest.genome_build
+        var = known.drop(columns=var.columns, errors="ignore").join(var)
+
+    matrices = {name: np.asarray(m, np.float32) for name, m in (layers or {}).items()}
+    betas = np.asarray(betas, np.float32)
+    obsm = {}
+    if (snp := is_snp(var.index)).any():
+        obsm["snps"] = pd.DataFrame(betas[:, snp], obs.index, var.index[snp])
+        kept = np.arange(len(obs)), np.flatnonzero(~snp)
+        betas, var = blocks.select(betas, *kept), var[~snp].copy()
+        matrices = {name: blocks.select(matrix, *kept) for name, matrix in matrices.items()}
+    adata = AnnData(betas, obs=obs, var=var, layers=matrices, obsm=obsm)
+    provenance.update(adata, array=array, genome_build=genome_build)
+    return adata
+
+
+def layer_names(adata: AnnData) -> list[str]:
+    """Name the layers. Newer anndata lists X among them, under None."""
+    return [name for name in adata.layers if name is not None]
+
+
+def layer(adata: AnnData, name: str, needed_by: str) -> Matrix:
+    """Return a layer, or say which step needs it and where it comes from."""
+    if name not in adata.layers:
+        raise ValueError(
+            f"{needed_by} needs the layer {name!r}, which this data lacks. Read it from IDAT "
+            "files, a signal table or an R object that holds raw intensities."
+        )
+    return adata.layers[name]
+
+
+def betas(adata: AnnData) -> Matrix:
+    """Return X, if it is a dense matrix."""
+    if adata.X is None or sparse.issparse(adata.X) or 0 in adata.shape:
+        raise ValueError("adata.X must be a dense, non-empty matrix of betas, samples × probes.")
+    return adata.X
+
+
+def require_beta_scale(values: Array) -> None:
+    """Refuse M-values and percentages. Corrected betas may stray a little outside [0, 1]."""
+    low = np.fmin.reduce(values, axis=None, initial=0)
+    high = np.fmax.reduce(values, axis=None, initial=0)
+    if low < -0.5 or high > 1.5:
+        raise ValueError(
+            f"X must hold betas between 0 and 1, but has values from {low:.3g} to {high:.3g}. "
+            "Convert M-values with 2**M / (1 + 2**M), or divide percentages by 100."
+        )
+
+
+def subset(adata: AnnData, samples: Array, probes: Array) -> AnnData:
+    """Return a new container of the samples and probes that two boolean masks keep."""
+    rows, columns = np.flatnonzero(samples), np.flatnonzero(probes)
+    annotations = AnnData(
+        obs=adata.obs,
+        var=adata.var,
+        **{slot: dict(getattr(adata, slot)) for slot in ("obsm", "varm", "obsp", "varp")},
+    )
+    result = annotations[rows, columns].copy()
+    result.uns = deepcopy(dict(adata.uns))
+    result.X = blocks.select(adata.X, rows, columns)
+    for name in layer_names(adata):
+        result.layers[name] = blocks.select(adata.layers[name], rows, columns)
+    return result

@@ -1,0 +1,82 @@
+"""The Manifest type, and the column conventions that all its sources share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pybrainmix._stats import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Manifest:
+    """An array's probes and controls. Instances are shared: do not change the tables.
+
+    Attributes
+    ----------
+    probes
+        Indexed by probe, `rs` probes included: `chrom`, `pos` (1-based), `design` (I or II),
+        `channel` (Grn or Red, for type I), `address_a`, `address_b`, and `gene` and `island`
+        where known.
+    controls
+        `address`, `type` and `name` of each control probe.
+    """
+
+    probes: pd.DataFrame
+    controls: pd.DataFrame
+    array: str
+    genome_build: str
+
+
+def is_snp(names: pd.Index) -> Array:
+    """Tell which probe names are genotyping probes."""
+    return np.asarray(names, dtype="U2") == "rs"
+
+
+def relabel(values: pd.Series, labels: pd.Index) -> pd.Categorical:
+    """Give a categorical's levels new labels, which may repeat or be missing."""
+    codes, merged = pd.factorize(labels, sort=True)
+    return pd.Categorical.from_codes(np.append(codes, -1)[values.cat.codes], merged.astype(object))
+
+
+def positions(chrom: pd.Series, pos: pd.Series) -> pd.DataFrame:
+    """Return `chrom` as chr1, chrX … and `pos` as integers, both missing for unmapped probes."""
+    chrom = chrom.astype("category")
+    bare = chrom.cat.categories.astype(str).str.strip()
+    bare = bare.str.replace(r"(?i)^chr|\.0$", "", regex=True)
+    bare = bare.where(~bare.isin(["x", "y", "m"]), bare.str.upper())
+    names = ("chr" + bare).where(~bare.isin(["", "0", "*", "NA", "MULTI"]))
+    table = pd.DataFrame({"chrom": relabel(chrom, names), "pos": pos.astype("Int64")})
+    return table.mask(table["chrom"].isna() | (table["pos"].fillna(0) < 1), axis=0)
+
+
+def probe_table(
+    names: pd.Series, address_a: pd.Series, address_b: pd.Series, channel: pd.Series
+) -> pd.DataFrame:
+    """Return the columns that follow from the addresses: two make a probe type I."""
+    type_two = address_b.isna().to_numpy()
+    colours = np.select([channel == "Grn", channel == "Red"], [0, 1], -1)
+    return pd.DataFrame(
+        {
+            "probe": names,
+            "design": pd.Categorical.from_codes(type_two.astype(np.int8), ["I", "II"]),
+            "channel": pd.Categorical.from_codes(np.where(type_two, -1, colours), ["Grn", "Red"]),
+            "address_a": address_a.astype("Int32"),
+            "address_b": address_b.astype("Int32"),
+        }
+    )
+
+
+def control_table(address: pd.Series, kind: pd.Series, name: pd.Series) -> pd.DataFrame:
+    """Return the controls under the Manifest's column names."""
+    columns = {
+        "address": address.to_numpy(np.int32),
+        "type": kind.str.strip().str.upper().to_numpy(object),
+        "name": name.fillna("").str.strip().to_numpy(object),
+    }
+    return pd.DataFrame(columns)
+
+
+def indexed(table: pd.DataFrame) -> pd.DataFrame:
+    """Make the `probe` column the index."""
+    return table.set_index("probe").rename_axis(None)

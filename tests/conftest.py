@@ -1,0 +1,74 @@
+"""Shared fixtures. R's answers and the public data lie in ../shared, or in PYBRAINMIX_SHARED."""
+
+import importlib.util
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import pybrainmix as pbm
+from tests.support import SHARED
+
+settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("quick")
+
+HAS_R = bool(shutil.which("R") and importlib.util.find_spec("rpy2"))
+
+
+def pytest_runtest_setup(item):
+    if not HAS_R and (item.get_closest_marker("r") or item.get_closest_marker("peers")):
+        pytest.skip("needs R and rpy2")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Under PYBRAINMIX_REQUIRE_R, an R test may not be skipped for want of R or its packages."""
+    report = yield
+    required = os.environ.get("PYBRAINMIX_REQUIRE_R") and item.get_closest_marker("r")
+    if report.skipped and required and not item.get_closest_marker("peers"):
+        reason = report.longrepr[2]
+        if "needs the shared" not in reason:
+            report.outcome, report.longrepr = "failed", f"An R test was skipped. {reason}"
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _offline(tmp_path_factory):
+    """Keep every test away from the network and from the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYBRAINMIX_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("PYBRAINMIX_DATA", str(SHARED / "data" / "downloads"))
+        patch.setattr("pybrainmix._core.downloads.HOST", "offline://")
+        yield
+
+
+def _shared(name) -> Path:
+    if not (SHARED / name).is_dir():
+        pytest.skip(f"needs the shared folder {SHARED / name}")
+    return SHARED / name
+
+
+@pytest.fixture(scope="session")
+def golden():
+    """The folder of R's answers."""
+    return _shared("golden")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public data."""
+    return _shared("data")
+
+
+@pytest.fixture(params=["native", pytest.param("r", marks=pytest.mark.r)])
+def engine(request):
+    return request.param
+
+
+@pytest.fixture
+def raw(golden):
+    """The eight samples of golden/idat, freshly read."""
+    folder = golden / "idat" / "raw"
+    return pbm.io.read_idat(folder, manifest=folder / "manifest.csv.gz")
