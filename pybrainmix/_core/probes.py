@@ -1,0 +1,18 @@
+"""What a probe's name says about it."""
+
+import pandas as pd
+
+# EPICv2 appends the strand (Top or Bottom), the conversion (Converted or Opposite), the design
+# type and a replicate number.
+_SUFFIX = r"_[TB][CO][12]\d+$"
+
+
+def base_names(probes: pd.Index) -> pd.Index:
+    """Probe names without their EPICv2 suffixes; replicates of one site share a base name.
+
+    Examples
+    --------
+    >>> base_names(pd.Index(["cg00002033_TC11", "cg00000029", "region_12"])).tolist()
+    ['cg00002033', 'cg00000029', 'region_12']
+    """
+    return probes.astype(str).str.replace(_SUFFIX, "", regex=True)
