@@ -1,0 +1,42 @@
+"""Probes in the order of the genome."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pybrainmix._core.manifest.table import positions
+from pybrainmix._stats import Array
+from pybrainmix._stats.regions import clusters
+
+
+class Genome(NamedTuple):
+    """The probes that have a position, sorted. `columns` gives their places in `var`."""
+
+    columns: Array
+    chrom: pd.Categorical
+    pos: Array
+    cluster: Array
+
+
+def genome_order(var: pd.DataFrame, max_gap: int) -> Genome:
+    """Sort and cluster the probes. Those on chr0 or without a position are left out."""
+    if not {"chrom", "pos"} <= set(var):
+        raise ValueError(
+            "Regions need positions in var['chrom'] and var['pos']. Read the data with manifest=."
+        )
+    placed = positions(var["chrom"], var["pos"])
+    mapped = np.flatnonzero(placed["pos"].notna())
+    if not len(mapped):
+        raise ValueError("No probe has a position. Read the data with the array's own manifest=.")
+    chrom = placed["chrom"].array
+    chrom = chrom.reorder_categories(sorted(chrom.categories, key=_natural))
+    pos = placed["pos"].to_numpy(np.int64, na_value=0)
+    columns = mapped[np.argsort((chrom.codes.astype(np.int64) << 40 | pos)[mapped], kind="stable")]
+    chrom, pos = chrom[columns], pos[columns]
+    return Genome(columns, chrom, pos, clusters(chrom.codes, pos, max_gap))
+
+
+def _natural(name: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)

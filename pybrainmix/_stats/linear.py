@@ -1,0 +1,182 @@
+"""Least squares for many probes at once, each on the samples that it has."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pybrainmix._stats import Array
+
+_RANK_TOLERANCE = 1e-7
+_PIVOT_TOLERANCE = 1e-9
+_BATCH_VALUES = 2**21
+
+
+class Fit(NamedTuple):
+    """Contrasts (c) fitted at each probe (p). What a probe cannot estimate is NaN."""
+
+    estimate: Array
+    """c × p."""
+    covariance: Array
+    """c × c × p, for a residual variance of one."""
+    rss: Array
+    df: Array
+    n: Array
+
+    @property
+    def unscaled(self) -> Array:
+        """The variances of the estimates, c × p, for a residual variance of one."""
+        return np.einsum("iip->ip", self.covariance)
+
+    @property
+    def variance(self) -> Array:
+        """The residual variance, NaN without residual degrees of freedom."""
+        return self.rss / np.where(self.df > 0, self.df, np.nan)
+
+    def explained(self, contrasts: Array) -> tuple[Array, Array]:
+        """Return the sum of squares that some contrasts explain together, and how many count."""
+        estimate = self.estimate[contrasts]
+        known = ~np.isnan(estimate)
+        covariance = self.covariance[np.ix_(contrasts, contrasts)]
+        scale = np.where(known, np.einsum("iip->ip", covariance), np.inf) ** -0.5
+        correlation = np.where(known & known[:, None], covariance * scale * scale[:, None], 0)
+        scores, rank, _ = _whiten(correlation, np.where(known, estimate * scale, 0)[:, None])
+        return (scores[:, 0] ** 2).sum(axis=0), rank
+
+
+def independent_columns(matrix: Array) -> Array:
+    """Tell which columns do not depend on those before them, by the rule of R's `lm`."""
+    basis = np.zeros(matrix.shape[::-1])
+    kept = np.zeros(matrix.shape[1], bool)
+    for j, column in enumerate(matrix.T):
+        rest = column - basis[:j] @ column @ basis[:j]
+        rest -= basis[:j] @ rest @ basis[:j]
+        kept[j] = np.linalg.norm(rest) > _RANK_TOLERANCE * np.linalg.norm(column)
+        if kept[j]:
+            basis[j] = rest / np.linalg.norm(rest)
+    return kept
+
+
+def _whiten(matrix: Array, right: Array) -> tuple[Array, Array, Array]:
+    """Return L⁻¹B for S = LL', the rank of S, and which columns of B lie outside its range.
+
+    S is k × k × p with entries of at most one, and B is k × c × p. This is Cholesky's method run
+    on all p systems at once; it steps over a vanishing pivot, which LAPACK's cannot.
+    """
+    k = len(matrix)
+    rows = np.concatenate([matrix, right], axis=1)
+    rank = np.full(matrix.shape[2], k)
+    outside = np.zeros(right.shape[1:], bool)
+    for j in range(k):
+        row = rows[j, j:]
+        if j:
+            row -= np.einsum("ip,ikp->kp", rows[:j, j], rows[:j, j:])
+        if (vanished := row[0] < _PIVOT_TOLERANCE).any():
+            rank -= vanished
+            outside |= vanished & (np.abs(row[k - j :]) > 1e-6)
+        row *= 1 / np.sqrt(np.where(vanished, np.inf, row[0]))
+    return rows[:, k:], rank, outside
+
+
+class LeastSquares:
+    """One design, factorised once.
+
+    Parameters
+    ----------
+    design
+        Samples × columns, of full rank.
+    contrasts
+        Contrasts × columns: the combinations of coefficients wanted.
+    penalty
+        Rows added below the design with a response of zero. They make random effects of some
+        columns, and the fit then is generalised least squares.
+    """
+
+    def __init__(self, design: Array, contrasts: Array, penalty: Array | None = None) -> None:
+        stacked = design if penalty is None else np.vstack([design, penalty])
+        basis, upper = np.linalg.qr(stacked)
+        self.basis = basis[: len(design)]
+        self._spare = len(stacked) - len(design)
+        rotated = np.linalg.solve(upper.T, np.transpose(contrasts).astype(float))
+        self._lengths = np.linalg.norm(rotated, axis=0)
+        self._contrasts = rotated / self._lengths
+
+    def fit(self, values: Array) -> Fit:
+        """Fit samples × probes, where NaN is missing."""
+        y = np.array(values, dtype=float, order="C")
+        total = np.einsum("np,np->p", y, y)
+        gaps = np.flatnonzero(np.isnan(total))
+        if len(gaps):
+            absent = np.isnan(y)
+            np.putmask(y, absent, 0)
+            total = np.einsum("np,np->p", y, y)
+        scores = self.basis.T @ y
+        n_samples, n_columns = self.basis.shape
+        n, rank = np.full(len(total), n_samples), np.full(len(total), n_columns)
+        rss = total - np.einsum("qp,qp->p", scores, scores)
+        estimate = self._contrasts.T @ scores
+        covariance = np.repeat((self._contrasts.T @ self._contrasts)[..., None], len(total), axis=2)
+
+        if len(gaps):
+            probe, sample = np.divmod(np.flatnonzero(absent.T), n_samples)
+            counts = np.bincount(probe, minlength=len(total))
+            first = counts.cumsum() - counts
+            n -= counts
+            for m in np.unique(counts[gaps]):
+                alike = np.flatnonzero(counts == m)
+                for at in np.array_split(alike, 1 + len(alike) * m * n_columns // _BATCH_VALUES):
+                    lost = sample[first[at, None] + np.arange(m)]
+                    gram, deficit, unknown = self._without(lost, scores[:, at])
+                    rank[at] -= deficit
+                    rss[at] = total[at] - gram[0, 0]
+                    estimate[:, at] = np.where(unknown[1:], np.nan, gram[1:, 0])
+                    covariance[..., at] = gram[1:, 1:]
+
+        rss[rss < 1e-13 * total] = 0
+        estimate *= self._lengths[:, None]
+        covariance *= np.outer(self._lengths, self._lengths)[..., None]
+        return Fit(estimate, covariance, rss, n + self._spare - rank, n)
+
+    def _without(self, lost: Array, scores: Array) -> tuple[Array, Array, Array]:
+        """Refit probes that each lack m samples, `lost` being probes × m.
+
+        With Q the basis, Qₘ its lost rows and B = [Q'y, contrasts], all that is needed is
+        B'(I − Qₘ'Qₘ)⁻¹B. Woodbury's identity turns this into an m × m system where that is smaller.
+        """
+        rows = self.basis[lost]
+        _, m, q = rows.shape
+        contrasts = np.broadcast_to(self._contrasts[..., None], (*self._contrasts.shape, len(lost)))
+        right = np.concatenate([scores[:, None], contrasts], axis=1)
+        if m < q:
+            start = np.einsum("qap,qbp->abp", right, right)
+            leverage = rows @ rows.mT
+            right = (rows @ right.transpose(2, 0, 1)).transpose(1, 2, 0)
+        else:
+            start, leverage = 0, rows.mT @ rows
+        size = min(m, q)
+        solved, rank, unknown = _whiten((np.eye(size) - leverage).transpose(1, 2, 0), right)
+        return start + np.einsum("kap,kbp->abp", solved, solved), size - rank, unknown
+
+
+def split(basis: Array, values: Array) -> tuple[Array, Array]:
+    """Split each probe into coefficients on an orthonormal basis and residuals, 0 where missing."""
+    absent = np.isnan(values)
+    rest = np.where(absent, 0, values).astype(basis.dtype, copy=False)
+    gradient = basis.T @ rest
+    if not absent.any():
+        return gradient, rest - basis @ gradient
+    # Conjugate gradients, which need only a few steps where few values are missing.
+    seen = (~absent).astype(basis.dtype)
+    coefficients, direction = np.zeros_like(gradient), gradient
+    size = np.einsum("qp,qp->p", gradient, gradient)
+    enough = 1e-11 * size
+    for _ in range(2 * basis.shape[1]):
+        if not (active := size > enough).any():
+            break
+        step = basis @ direction * seen
+        length = active * size / np.where(active, np.einsum("np,np->p", step, step), 1)
+        coefficients += length * direction
+        rest -= length * step
+        gradient, previous = basis.T @ rest, size
+        size = np.einsum("qp,qp->p", gradient, gradient)
+        direction = gradient + direction * (active * size / np.where(active, previous, 1))
+    return coefficients, rest
