@@ -25,6 +25,11 @@ def to_python(value: RValue) -> object:
         return None
     if is_frame(value):
         return to_frame(value)
+    if "GRanges" in value.classes:
+        ranges, extra = ranges_to_frame(value), to_frame(value.slot("elementMetadata"))
+        table = pd.concat([ranges, extra.set_axis(ranges.index)], axis=1)
+        table.attrs = ranges.attrs
+        return table
     if value.type == "list":
         items = [to_python(item) for item in value.data]
         names = value.text("names")
@@ -115,6 +120,21 @@ def to_frame(value: RValue) -> pd.DataFrame:
     pairs = list(_columns(value))
     frame = pd.DataFrame({i: column for i, (_, column) in enumerate(pairs)}, _row_names(value))
     return frame.set_axis(pd.Index([name for name, _ in pairs], dtype=str), axis=1)
+
+
+def ranges_to_frame(ranges: RValue) -> pd.DataFrame:
+    """Give a GRanges' `chrom`, `start` and `end`, with `attrs["genome_build"]` if it states one."""
+    start, width = (to_vector(ranges.slot("ranges", name)) for name in ("start", "width"))
+    columns = {
+        "chrom": to_vector(ranges.slot("seqnames")),
+        "start": start,
+        "end": start + width - 1,
+    }
+    table = pd.DataFrame(columns, to_index(ranges.slot("ranges", "NAMES")))
+    builds = set(ranges.text("seqinfo", "genome")) - {"NA"}
+    if len(builds) == 1:
+        table.attrs["genome_build"] = builds.pop()
+    return table
 
 
 def _row_names(frame: RValue) -> pd.Index[Any]:

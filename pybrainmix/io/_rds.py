@@ -1,0 +1,144 @@
+"""Reading methylation data from R's files, without R."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+from anndata import AnnData
+
+from pybrainmix._core import provenance
+from pybrainmix._core.files import PathLike
+from pybrainmix._core.manifest import ManifestLike
+from pybrainmix._core.messages import listing, log, require_choice, warn
+from pybrainmix._core.rfile import read_values
+from pybrainmix._core.robjects import mapping, tables
+from pybrainmix._core.robjects.assays import is_numeric
+from pybrainmix._core.robjects.experiment import CLASSES, is_experiment
+from pybrainmix._core.robjects.frames import is_frame, to_frame
+from pybrainmix._core.robjects.mapping import Scale
+from pybrainmix._core.robjects.samples import add_phenotypes, match
+from pybrainmix._core.robjects.value import RValue
+
+Objects = Mapping[str, RValue]
+
+
+def read_rds(
+    path: PathLike,
+    *,
+    name: str | None = None,
+    manifest: ManifestLike | None = None,
+    samples: pd.DataFrame | PathLike | None = None,
+    scale: Scale | None = None,
+) -> AnnData:
+    """Read a methylation object from an ``.rds``, ``.rda`` or ``.RData`` file.
+
+    Neither R nor the object's package is needed, and no code in the file is run. Known are
+    minfi's classes, MethyLumiSet, MethyLumiM, (Ranged)SummarizedExperiment, ExpressionSet, and a
+    plain matrix or data frame.
+
+    Parameters
+    ----------
+    path
+        The file, or a folder written by ``saveHDF5SummarizedExperiment``.
+    name
+        The object to read, where the file holds several; ``"x$y"`` for an element of a list.
+    manifest
+        Illumina's CSV file, or "27K", "450K", "EPIC" or "EPICv2". By default, that of the array
+        which the object names is downloaded if the object lacks positions or design types.
+    samples
+        A phenotype table, joined by sample name: a DataFrame, the name of a data frame in the
+        file, or another R file. By default a plain matrix takes the one that lies beside it.
+    scale
+        What the values are where the object does not say: "beta" (assumed and checked), "m" for
+        M-values, or "percent".
+
+    Returns
+    -------
+    AnnData
+        Betas in `X`; `meth`, `unmeth`, `detection_p` and `beads` in `layers` where the object has
+        them; and R's normalisations in `uns["pybrainmix"]`.
+    """
+    path = Path(path).expanduser()
+    path = path / "se.rds" if path.is_dir() else path
+    objects = _objects(path)
+    if name is None:
+        name = _only_candidate(objects, path)
+    require_choice("R object", name, objects)
+    value = objects.pop(name)
+    try:
+        adata = mapping.to_anndata(value, manifest=manifest, scale=scale, folder=path.parent)
+        if samples is not None:
+            add_phenotypes(adata, _given_table(samples, objects))
+        elif not is_experiment(value):
+            table = _table_among(objects, adata.obs_names)
+            if table is not None:
+                add_phenotypes(adata, table)
+    except ValueError as error:
+        raise ValueError(f"{path}, object {name!r}: {error}") from error
+    arguments = {"path": path, "name": name, "scale": scale, **mapping.origin(value)}
+    provenance.record(adata, "read_rds", arguments)
+    log.info("Read %d samples × %d probes from the %s %r.", *adata.shape, value.describe(), name)
+    return adata
+
+
+def _objects(path: Path) -> dict[str, RValue]:
+    """Return a file's objects, with the elements of each plain named list in its place."""
+    objects = {}
+    for name, value in read_values(path).items():
+        members = value.members() if value.type == "list" and not is_frame(value) else {}
+        objects |= {f"{name}${key}": item for key, item in members.items()} or {name: value}
+    return objects
+
+
+def _found(objects: Objects) -> str:
+    return listing([f"{name} ({value.describe()})" for name, value in objects.items()], 30)
+
+
+def _only_candidate(objects: Objects, path: Path) -> str:
+    if len(objects) == 1:
+        return next(iter(objects))
+    candidates = {
+        name: value
+        for name, value in objects.items()
+        if is_experiment(value) or tables.names_probes(value)
+    } or {name: value for name, value in objects.items() if is_numeric(value)}
+    if len(candidates) > 1:
+        raise ValueError(
+            f"{path} holds several objects that may be the data: {_found(candidates)}. "
+            "Choose one with name=."
+        )
+    if not candidates:
+        raise ValueError(
+            f"{path} holds no methylation data. Found: {_found(objects) or 'nothing'}. "
+            f"Known are matrix, data.frame, {', '.join(CLASSES)}."
+        )
+    return next(iter(candidates))
+
+
+def _given_table(given: pd.DataFrame | PathLike, objects: Objects) -> pd.DataFrame:
+    if isinstance(given, pd.DataFrame):
+        return given
+    key = str(given)
+    source = {key: objects[key]} if key in objects else _objects(Path(given).expanduser())
+    frames = [value for value in source.values() if is_frame(value)]
+    if len(frames) != 1:
+        raise ValueError(f"samples= must lead to one data frame, but found {_found(source)}.")
+    return to_frame(frames[0])
+
+
+def _table_among(objects: Objects, names: pd.Index) -> pd.DataFrame | None:
+    """Return the one data frame that has rows for these samples, if there is one."""
+    frames = {
+        name: to_frame(value)
+        for name, value in objects.items()
+        if is_frame(value) and not tables.names_probes(value)
+    }
+    fitting = [name for name, frame in frames.items() if len(match(frame, names))]
+    if len(fitting) > 1:
+        raise ValueError(f"{listing(fitting)} all describe its samples. Choose one with samples=.")
+    if frames and not fitting:
+        warn(
+            f"No phenotypes were read: the sample names ({listing(names, 3)}) are not in the row "
+            f"names or any column of {listing(frames)}."
+        )
+    return frames[fitting[0]] if fitting else None
