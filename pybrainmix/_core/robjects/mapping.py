@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -13,7 +14,6 @@ from scipy.special import expit
 from pybrainmix._core import container, provenance
 from pybrainmix._core.manifest import ARRAYS, Manifest, ManifestLike, load_manifest
 from pybrainmix._core.messages import listing, require_choice, warn
-from pybrainmix._core.provenance import UNKNOWN
 from pybrainmix._core.robjects import history, luggage, probes, samples, tables
 from pybrainmix._core.robjects.assays import is_numeric, to_array
 from pybrainmix._core.robjects.columns import set_obs, storable
@@ -25,6 +25,7 @@ from pybrainmix._stats import Array
 from pybrainmix._stats.signals import beta_values
 
 Scale = Literal["beta", "m", "percent"]
+Finder = Callable[[RValue], Manifest | None]
 
 # What an assay is, by its name in lower case. The first name that is present wins.
 _ROLES = {
@@ -40,28 +41,37 @@ _ROLES = {
 }
 
 
+def published_manifest(value: RValue) -> Manifest | None:
+    """Return the downloadable manifest of the array that an object names, if it names one."""
+    array = probes.array_of(value)
+    return load_manifest(array) if array in ARRAYS else None
+
+
 def to_anndata(
     value: RValue,
     *,
     manifest: ManifestLike | None = None,
     scale: Scale | None = None,
     folder: Path = Path(),
+    find: Finder = published_manifest,
 ) -> AnnData:
     """Convert an object of one of `CLASSES`, a matrix or a data frame.
 
-    `folder` is where the files of HDF5-backed assays are sought.
+    `folder` is where the files of HDF5-backed assays are sought. Without `manifest`, `find` is
+    asked for one, and only if the object needs it.
     """
     if scale is not None:
         require_choice("scale", scale, get_args(Scale))
+    given = None if manifest is None else _given_manifest(value, manifest)
     if is_experiment(value):
-        adata = _from_experiment(unpack(value), manifest, scale, folder)
+        adata = _from_experiment(unpack(value), given, find, scale, folder)
     elif is_numeric(value) or is_frame(value):
         values, sample_names, probe_names = tables.read(value)
         adata = container.build(
             _as_betas(values, scale),
             pd.DataFrame(index=sample_names),
             pd.DataFrame(index=probe_names),
-            manifest=_manifest(value, manifest),
+            manifest=given,
         )
     else:
         raise ValueError(
@@ -84,7 +94,11 @@ def origin(value: RValue) -> dict[str, object]:
 
 
 def _from_experiment(
-    experiment: Experiment, given: ManifestLike | None, scale: Scale | None, folder: Path
+    experiment: Experiment,
+    manifest: Manifest | None,
+    find: Finder,
+    scale: Scale | None,
+    folder: Path,
 ) -> AnnData:
     value, names = experiment.source, _roles(experiment)
 
@@ -92,8 +106,7 @@ def _from_experiment(
         return to_array(experiment.assays[name], folder)
 
     if {"green", "red"} <= set(names):
-        channels = [read(names[role]) for role in ("green", "red", "beads") if role in names]
-        return _from_channels(experiment, _manifest(value, given), *channels)
+        return from_channels(experiment, manifest or find(value), folder)
 
     layers = {role: read(name) for role, name in names.items() if role not in {"beta", "m"}}
     if "beads" in layers:
@@ -117,9 +130,11 @@ def _from_experiment(
         layers |= {name: read(name) for name in others}
 
     var, build = probes.to_var(experiment)
-    manifest = None
-    if given or "pos" not in var or ("meth" in layers and "design" not in var):
-        manifest = _manifest(value, given, optional=True)
+    if "pos" not in var or ("meth" in layers and "design" not in var):
+        try:
+            manifest = manifest or find(value)
+        except OSError as error:
+            warn(f"The probes lack positions or design types; pass manifest=. {error}")
     return container.build(
         betas,
         experiment.samples,
@@ -138,12 +153,13 @@ def _roles(experiment: Experiment) -> dict[str, str]:
     for role, aliases in _ROLES.items():
         if found := [present[alias] for alias in aliases if alias in present]:
             names[role] = found[0]
-    if experiment.source.describe() == "MethyLumiM":
+    kind = experiment.source.describe()
+    if kind == "MethyLumiM":
         names["m"] = "exprs"
     elif "m" in names and "u" in present:
         names |= {"meth": names.pop("m"), "unmeth": present["u"]}
-    elif "cov" in present:  # beside a coverage, M is a count of reads
-        names.pop("m", None)
+    elif "cov" in present or ("beta" in names and kind.endswith("Experiment")):
+        names.pop("m", None)  # a count of reads, or one more layer of the user's
     return names
 
 
@@ -160,30 +176,21 @@ def _as_betas(values: Array, scale: Scale | None) -> Array:
     return values
 
 
-def _manifest(
-    value: RValue, given: ManifestLike | None, *, optional: bool = False
-) -> Manifest | None:
-    """Load the manifest given, or else that of the array which the object names."""
-    stated = probes.array_of(value)
-    if given is not None:
-        manifest = load_manifest(given)
-        if {stated, manifest.array} <= set(ARRAYS) and stated != manifest.array:
-            raise ValueError(
-                f"This {value.describe()} is of the {stated} array, but the manifest is of "
-                f"{manifest.array}. Pass its own manifest."
-            )
-        return manifest
-    try:
-        return None if stated == UNKNOWN else load_manifest(stated)
-    except OSError as error:
-        if not optional:
-            raise
-        warn(f"The probes have no positions or design types; pass manifest=. {error}")
-        return None
+def _given_manifest(value: RValue, source: ManifestLike) -> Manifest:
+    manifest, stated = load_manifest(source), probes.array_of(value)
+    if {stated, manifest.array} <= set(ARRAYS) and stated != manifest.array:
+        raise ValueError(
+            f"This {value.describe()} is of the {stated} array, but the manifest is of "
+            f"{manifest.array}. Pass its own manifest."
+        )
+    return manifest
 
 
-def _from_channels(experiment: Experiment, manifest: Manifest | None, *channels: Array) -> AnnData:
-    kind = experiment.source.describe()
+def from_channels(
+    experiment: Experiment, manifest: Manifest | None, folder: Path = Path()
+) -> AnnData:
+    """Convert green and red readings by address."""
+    kind, names = experiment.source.describe(), _roles(experiment)
     if manifest is None:
         label = "".join(experiment.source.text("annotation")[:1]) or "not stated"
         raise ValueError(
@@ -193,12 +200,14 @@ def _from_channels(experiment: Experiment, manifest: Manifest | None, *channels:
     layout = Layout(manifest, experiment.probes.index.to_numpy(object).astype(np.int32))
     if layout.var.empty:
         raise ValueError(f"The {manifest.array} manifest has no probe at this {kind}'s addresses.")
+    roles = [role for role in Scan._fields if role in names]
+    channels = [to_array(experiment.assays[names[role]], folder) for role in roles]
     with np.errstate(invalid="ignore"):
         as_scanned = all((x.astype(np.uint16) == x).all() for x in channels[:2])
     return from_scans(
         lambda i: Scan(*(channel[i] for channel in channels)),
         layout,
         experiment.samples,
-        beads=len(channels) == 3,
+        beads="beads" in roles,
         dtype=np.uint16 if as_scanned else np.float32,
     )

@@ -1,0 +1,90 @@
+"""Putting an R function's result back into the container that it came from, by name."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from pybrainmix._core import blocks, container
+from pybrainmix._core.messages import listing
+from pybrainmix._core.robjects import mapping
+from pybrainmix._core.robjects.assays import is_numeric
+from pybrainmix._core.robjects.columns import set_obs, typed_obs
+from pybrainmix._core.robjects.experiment import is_experiment
+from pybrainmix._core.robjects.frames import dimnames, to_floats
+from pybrainmix._core.robjects.value import RValue
+from pybrainmix._stats import Array
+from pybrainmix._stats.signals import beta_values
+from pybrainmix.r._design import manifest_of
+from pybrainmix.r._from_r import from_r
+from pybrainmix.r._session import Sexp
+
+_INTENSITIES = {"meth", "unmeth"}
+
+
+def aligned(adata: AnnData, answer: Sexp, layer: str | None) -> AnnData | None:
+    """Return a copy of `adata` with the answer's values; None if it is no probes × samples data."""
+    value = from_r(answer)
+    if is_experiment(value):
+        return _from_object(adata, value)
+    if not is_numeric(value):
+        return None
+    # Many functions drop the names. Only with every row and column still there is order a guide.
+    probes, samples = (
+        ours if theirs is None and size == len(ours) else theirs
+        for theirs, ours, size in zip(
+            dimnames(value), (adata.var_names, adata.obs_names), value.shape, strict=True
+        )
+    )
+    if samples is None or probes is None:
+        return None
+    if not (samples.isin(adata.obs_names).all() and probes.isin(adata.var_names).all()):
+        return None
+    return _merge(adata, samples, probes, {layer: to_floats(value)})
+
+
+def _from_object(adata: AnnData, value: RValue) -> AnnData:
+    theirs = mapping.to_anndata(value, find=lambda _: manifest_of(adata))
+    matrices: dict[str | None, Array] = {
+        name: theirs.layers[name] for name in container.layer_names(theirs)
+    }
+    if not value.describe().endswith("MethylSet"):  # which has no betas of its own
+        matrices[None] = theirs.X
+    result = _merge(adata, theirs.obs_names, theirs.var_names, matrices)
+    obs = typed_obs(result)
+    for name, column in typed_obs(theirs).items():
+        obs[name] = column
+    set_obs(result, obs)
+    return result
+
+
+def _merge(
+    adata: AnnData, samples: pd.Index, probes: pd.Index, matrices: dict[str | None, Array]
+) -> AnnData:
+    for what, theirs, ours in (
+        ("samples", samples, adata.obs_names),
+        ("probes", probes, adata.var_names),
+    ):
+        if len(odd := theirs[theirs.duplicated() | ~theirs.isin(ours)]):
+            raise ValueError(
+                f"R returned {what} that are repeated or not in the data: {listing(odd)}."
+            )
+    result = container.subset(adata, adata.obs_names.isin(samples), adata.var_names.isin(probes))
+    order = samples.get_indexer(result.obs_names), probes.get_indexer(result.var_names)
+    changed = set()
+    for name, values in matrices.items():
+        values = blocks.select(values, *order)
+        before = result.X if name is None else result.layers.get(name)
+        if before is None or not np.array_equal(values, before, equal_nan=True):
+            changed.add(name)
+        if name is None:
+            result.X = values
+        else:
+            result.layers[name] = values
+
+    # Betas and intensities must tell one story, or a later step would undo this one.
+    if set(result.layers) >= _INTENSITIES:
+        if changed & _INTENSITIES and None not in changed:
+            result.X = beta_values(result.layers["meth"], result.layers["unmeth"])
+        elif None in changed and not set(matrices) >= _INTENSITIES:
+            del result.layers["meth"], result.layers["unmeth"]
+    return result

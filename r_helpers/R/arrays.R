@@ -1,0 +1,91 @@
+# minfi finds an array's design in two packages that are named after the object's annotation.
+
+design_packages <- function(label) {
+  c(manifest = paste0(label[[1]], "manifest"), annotation = paste0(label[[1]], "anno.", label[[2]]))
+}
+
+is_attached <- function(package) {
+  paste0("package:", package) %in% search()
+}
+
+is_available <- function(package) {
+  is_attached(package) || is_installed(package)
+}
+
+# The tables in the installed packages of an object's array; NULL where there are none.
+installed_design <- function(label) {
+  packages <- design_packages(label)
+  if (!is_available(packages[["manifest"]])) {
+    return(NULL)
+  }
+  design <- as.list(package_object(packages[["manifest"]])@data)
+  if (is_available(packages[["annotation"]])) {
+    annotation <- package_object(packages[["annotation"]])
+    design$Locations <- minfi::getAnnotation(annotation, what = "Locations")
+    design$build <- annotation@annotation[["genomeBuild"]]
+  }
+  design
+}
+
+package_object <- function(package) {
+  if (!is_attached(package)) {
+    suppressPackageStartupMessages(library(package, character.only = TRUE))
+  }
+  get(package, paste0("package:", package))
+}
+
+# Stand in for whichever of the two packages is absent. Returns the names of those attached.
+attach_design <- function(label, probes, controls, build) {
+  loadNamespace("minfi")
+  packages <- design_packages(label)
+  absent <- packages[!vapply(packages, is_available, NA)]
+  for (kind in names(absent)) {
+    design <- switch(kind,
+      manifest = make_manifest(label, as_table(probes), as_table(controls)),
+      annotation = make_annotation(label, as_table(probes), build)
+    )
+    attach_package(absent[[kind]], design)
+  }
+  unname(absent)
+}
+
+detach_design <- function(packages) {
+  for (package in packages) {
+    detach(paste0("package:", package), character.only = TRUE)
+  }
+}
+
+make_manifest <- function(label, probes, controls) {
+  one <- probes[probes$Type == "I", c("Name", "AddressA", "AddressB", "Color", "nCpG")]
+  two <- probes[probes$Type == "II", c("Name", "AddressA", "nCpG")]
+  minfi::IlluminaMethylationManifest(one, two, controls, one[0, ], two[0, ], label[[1]])
+}
+
+make_annotation <- function(label, probes, build) {
+  rownames(probes) <- probes$Name
+  tables <- list(
+    Locations = probes[c("chr", "pos")],
+    Manifest = probes[c("Name", "AddressA", "AddressB", "Type", "Color")]
+  )
+  if (!is.null(probes$Relation_to_Island)) {
+    tables$Islands.UCSC <- probes["Relation_to_Island"] # nolint: object_name_linter.
+  }
+  methods::new(
+    methods::getClass("IlluminaMethylationAnnotation", where = asNamespace("minfi")),
+    data = list2env(tables),
+    annotation = c(label, genomeBuild = build),
+    defaults = names(tables)
+  )
+}
+
+# minfi calls require() and packageVersion(), which look no further than the search path.
+attach_package <- function(package, object) {
+  path <- file.path(tempfile(), package)
+  dir.create(path, recursive = TRUE)
+  write.dcf(list(Package = package, Version = "0.0"), file.path(path, "DESCRIPTION"))
+  # The search path is the only place where minfi will look.
+  attach_to_search <- base::attach
+  place <- attach_to_search(NULL, name = paste0("package:", package))
+  attr(place, "path") <- path
+  assign(package, object, place)
+}
