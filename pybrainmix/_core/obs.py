@@ -1,9 +1,20 @@
 """Reading the user's sample columns."""
 
+import re
+from collections.abc import Iterable, Sequence
+
 import pandas as pd
 from anndata import AnnData
 
 from pybrainmix._core.messages import listing, require_choice
+
+SEX_COLUMNS = ("sex", "gender", "reportedsex", "statedsex", "biologicalsex")
+DONOR_COLUMNS = tuple(
+    noun + suffix
+    for noun in ("donor", "individual", "subject", "person", "participant", "patient")
+    for suffix in ("id", "")
+)
+_SEXES = {"f": "F", "female": "F", "woman": "F", "m": "M", "male": "M", "man": "M"}
 
 
 def column(adata: AnnData, name: str) -> pd.Series:
@@ -20,11 +31,72 @@ def column(adata: AnnData, name: str) -> pd.Series:
 
 def groups(adata: AnnData, name: str) -> pd.Categorical:
     """Return a column as groups. Labels that differ only in case or spaces are one group."""
-    values = column(adata, name)
+    return as_groups(column(adata, name))
+
+
+def as_groups(values: pd.Series) -> pd.Categorical:
+    """Merge labels that differ only in case or spaces, under their commonest spelling."""
     labels = pd.Categorical(values).remove_unused_categories()
     spelling: dict[str, str] = {}
-    merged = [
-        spelling.setdefault("".join(str(label).split()).casefold(), str(label).strip())
-        for label in labels.categories
-    ]
-    return pd.Categorical([merged[code] for code in labels.codes], list(spelling.values()))
+    for label in labels.value_counts().sort_values(ascending=False, kind="stable").index:
+        spelling.setdefault(_folded(label), str(label).strip())
+    merged = [spelling[_folded(label)] for label in labels.categories]
+    return pd.Categorical(
+        [merged[code] if code >= 0 else None for code in labels.codes], list(dict.fromkeys(merged))
+    )
+
+
+def _folded(label: object) -> str:
+    # A space between digits counts: "1 12" is not "11 2".
+    return re.sub(r"(?<!\d)\s+|\s+(?!\d)", "", str(label)).casefold()
+
+
+def plain_name(name: object) -> str:
+    """Reduce a column's name to its letters and digits, in lower case."""
+    return re.sub(r"[\W_]", "", str(name).lower())
+
+
+def find(columns: Iterable[str], usual: Sequence[str]) -> str | None:
+    """Return the column with the first of these plain names, if there is one."""
+    by_plain = {plain_name(name): name for name in reversed(list(columns))}
+    return next((by_plain[name] for name in usual if name in by_plain), None)
+
+
+def choose(adata: AnnData, given: str | None, usual: Sequence[str]) -> str | None:
+    """Return the column that the user named, or else the one with a usual name."""
+    if given is None:
+        return find(adata.obs.columns, usual)
+    require_choice("sample column", given, adata.obs.columns)
+    return given
+
+
+def sexes(values: pd.Series) -> pd.Series:
+    """Read f, Female or "sex: FEMALE" as F, and likewise M. Anything else is missing."""
+    words = [str(value).rpartition(":")[2].strip().lower() for value in values]
+    return pd.Series([_SEXES.get(word) for word in words], values.index, object)
+
+
+def storable(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a table that h5ad can hold: plain columns, with distinct names and no slashes."""
+    columns: dict[str, pd.Series] = {}
+    for label, values in table.items():
+        stem = str(label).replace("/", "_")
+        name, copy = stem, 1
+        while name in columns or name == "_index":
+            name = f"{stem}_{(copy := copy + 1)}"
+        columns[name] = _storable(values)
+    return pd.DataFrame(columns, table.index)
+
+
+def _storable(values: pd.Series) -> pd.Series:
+    kind = pd.api.types.infer_dtype(values)
+    if kind == "categorical":
+        return values
+    if kind == "boolean":
+        return values.astype("boolean" if values.hasnans else bool)
+    if kind == "integer" and not values.hasnans:
+        return values.astype("int64")
+    if values.isna().all() or kind in ("integer", "floating", "mixed-integer-float"):
+        numbers = values.astype("Float64").to_numpy(float, na_value=float("nan"))
+        return pd.Series(numbers, values.index)
+    return values.astype(str).astype(object).where(values.notna())

@@ -1,6 +1,9 @@
-"""What a probe's name says about it."""
+"""What a probe's name and chromosome say about it."""
 
+import numpy as np
 import pandas as pd
+
+from pybrainmix._stats import Array
 
 # EPICv2 appends the strand (Top or Bottom), the conversion (Converted or Opposite), the design
 # type and a replicate number.
@@ -16,3 +19,10 @@ def base_names(probes: pd.Index) -> pd.Index:
     ['cg00002033', 'cg00000029', 'region_12']
     """
     return probes.astype(str).str.replace(_SUFFIX, "", regex=True)
+
+
+def on_chromosomes(var: pd.DataFrame, *names: str) -> Array:
+    """Tell which probes lie on these chromosomes ("X", "Y"). Without positions, none does."""
+    if "chrom" not in var:
+        return np.zeros(len(var), bool)
+    return var["chrom"].isin([*names, *(f"chr{name}" for name in names)]).to_numpy(bool)
