@@ -89,6 +89,13 @@ class LeastSquares:
     penalty
         Rows added below the design with a response of zero. They make random effects of some
         columns, and the fit then is generalised least squares.
+
+    Attributes
+    ----------
+    basis
+        An orthonormal basis of the design, less its penalty rows.
+    contrasts
+        The contrasts in that basis, as unit columns.
     """
 
     def __init__(self, design: Array, contrasts: Array, penalty: Array | None = None) -> None:
@@ -98,7 +105,7 @@ class LeastSquares:
         self._spare = len(stacked) - len(design)
         rotated = np.linalg.solve(upper.T, np.transpose(contrasts).astype(float))
         self._lengths = np.linalg.norm(rotated, axis=0)
-        self._contrasts = rotated / self._lengths
+        self.contrasts = rotated / self._lengths
 
     def fit(self, values: Array) -> Fit:
         """Fit samples × probes, where NaN is missing."""
@@ -113,8 +120,8 @@ class LeastSquares:
         n_samples, n_columns = self.basis.shape
         n, rank = np.full(len(total), n_samples), np.full(len(total), n_columns)
         rss = total - np.einsum("qp,qp->p", scores, scores)
-        estimate = self._contrasts.T @ scores
-        covariance = np.repeat((self._contrasts.T @ self._contrasts)[..., None], len(total), axis=2)
+        estimate = self.contrasts.T @ scores
+        covariance = np.repeat((self.contrasts.T @ self.contrasts)[..., None], len(total), axis=2)
 
         if len(gaps):
             probe, sample = np.divmod(np.flatnonzero(absent.T), n_samples)
@@ -144,7 +151,7 @@ class LeastSquares:
         """
         rows = self.basis[lost]
         _, m, q = rows.shape
-        contrasts = np.broadcast_to(self._contrasts[..., None], (*self._contrasts.shape, len(lost)))
+        contrasts = np.broadcast_to(self.contrasts[..., None], (*self.contrasts.shape, len(lost)))
         right = np.concatenate([scores[:, None], contrasts], axis=1)
         if m < q:
             start = np.einsum("qap,qbp->abp", right, right)

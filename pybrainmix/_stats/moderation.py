@@ -1,5 +1,6 @@
 """Empirical Bayes moderation of variances (Smyth 2004), as in limma's eBayes."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,9 @@ from scipy.optimize import brentq
 from scipy.special import digamma, zeta
 
 from pybrainmix._stats import Array
+
+_KNOTS = 0, 0.05, 0.25, 0.5, 0.75, 0.9, 0.97, 1
+_TREND_PROBES = 20_000
 
 
 class Prior(NamedTuple):
@@ -37,3 +41,20 @@ def fit_prior(variance: Array, df: Array) -> Prior:
     # The trigamma function lies between 1/x and 1/x + 1/x².
     half = brentq(lambda x: zeta(2, x) - excess, 1 / excess, 2 / excess + 2, rtol=1e-12)
     return Prior(float(np.exp(logs.mean() + digamma(half) - np.log(half))), 2 * half)
+
+
+def variance_trend(variance: Array, predictors: Sequence[Array]) -> Array:
+    """Return each probe's expected variance up to a factor, from an additive piecewise line."""
+    usable = np.flatnonzero(variance > 0)
+    if not len(usable) or not predictors:
+        return np.ones(len(variance))
+    usable = usable[:: 1 + len(usable) // _TREND_PROBES]
+    knots = [np.unique(np.quantile(x[usable], _KNOTS)) for x in predictors]
+    hats = [
+        np.interp(x[usable], at, hat)
+        for x, at in zip(predictors, knots, strict=True)
+        for hat in np.eye(len(at))
+    ]
+    heights = np.linalg.lstsq(np.transpose(hats), np.log(variance[usable]))[0]
+    parts = np.split(heights, np.cumsum([len(at) for at in knots[:-1]], dtype=int))
+    return np.exp(sum(map(np.interp, predictors, knots, parts)))

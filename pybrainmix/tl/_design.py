@@ -1,6 +1,6 @@
 """The design that site models and regions share, checked before any long work."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 import numpy as np
@@ -16,6 +16,7 @@ from pybrainmix.tl._composition import CellTypes, composition
 from pybrainmix.tl._terms import Names, Term, as_list, require_estimable, term, variable_term
 
 Model = Literal["M1", "M2", "M3"]
+MAX_FACTORS = 10
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Study:
     variable: Term
     cell_types: list[str]
     blocks: Array | None
+    notes: dict[str, float] = field(default_factory=dict)
 
     def effect_names(self, effect: Array) -> dict[str, pd.Categorical]:
         """Return the columns `cell_type` and `contrast` for effects given by number."""
@@ -82,7 +84,7 @@ def study(
         require_estimable(
             design.matrix,
             [*terms, *["covariates by cell type"] * extra, *effects],
-            " Columns named as technical, such as slide, cost one column and not one per cell type.",
+            " Name batches as technical: those take one column, not one per cell type.",
         )
     if "slide" not in names:
         _warn_of_slides(adata, x)

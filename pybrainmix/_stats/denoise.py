@@ -1,0 +1,141 @@
+"""Take the error out of estimated proportions, using the probes at which cell types differ.
+
+Those probes follow a factor model, Y = W M + H Λ + noise, with W the true proportions and H any
+hidden factors. Hundreds of probes fix the span of [W, H] far more exactly than a deconvolution
+fixes W. Regressing the given proportions on that span removes their error and keeps their scale;
+what is left of the span is H.
+
+The danger is that real effects enter the span, and carry the error back in along the very
+direction that is tested. So the factors are found with the tested directions removed and are then
+scored along them from their loadings, and probes with a sign of an effect are left out.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.special import fdtrc
+
+from pybrainmix._stats import Array
+from pybrainmix._stats.design import Design
+from pybrainmix._stats.linear import LeastSquares, split
+from pybrainmix._stats.moderation import fit_prior
+
+_ROUNDS = 4
+_SIGN_OF_EFFECT = 0.01
+# How far above the largest eigenvalue of pure noise a factor must stand.
+_MARGIN = 1.25
+_DF_PER_FACTOR = 8
+
+
+class Denoised(NamedTuple):
+    """A design with better proportions, and hidden factors among its covariates."""
+
+    design: Design
+    n_factors: int
+    n_learned: int
+    """In how many of their K − 1 directions the proportions could be improved."""
+
+
+def composition_signal(design: Design) -> LeastSquares:
+    """Return the fit of each cell type against the mean of all, within groups."""
+    k = design.weights.shape[1]
+    matrix = np.hstack([design.weights, design.covariates, design.variable])
+    contrasts = np.eye(k, matrix.shape[1])
+    contrasts[:, :k] -= 1 / k
+    return LeastSquares(matrix, contrasts)
+
+
+def signal_strength(solver: LeastSquares, values: Array) -> Array:
+    """Return squared t statistics, cell types × probes; 0 where many values are missing."""
+    fit = solver.fit(values)
+    strength = fit.estimate**2 / fit.unscaled / (fit.variance + 1e-6)
+    return np.nan_to_num(strength * (fit.n >= 0.8 * len(values)))
+
+
+def most_informative(strength: Array, count: int) -> Array:
+    """Choose probes, the cell types taking turns."""
+    ranked = np.argsort(-strength, axis=1)[:, :count].T.ravel()
+    first = np.sort(np.unique(ranked, return_index=True)[1])
+    chosen = np.sort(ranked[first[:count]])
+    return chosen[strength[:, chosen].any(axis=0)]
+
+
+def denoise(given: Design, values: Array, max_factors: int) -> Denoised:
+    """Improve a design from samples × informative probes."""
+    n, k = given.weights.shape
+    known = np.linalg.qr(np.hstack([np.ones((n, 1)), given.covariates]))[0]
+    target = given.weights - known @ (known.T @ given.weights)
+    room = min(max_factors, (n - given.matrix.shape[1]) // _DF_PER_FACTOR)
+    result = Denoised(given, 0, 0)
+    for attempt in range(_ROUNDS):
+        z, p = _standardise(result.design, values)
+        # At first, error in the proportions makes every informative probe look like an effect.
+        if attempt:
+            z = z[:, p >= min(_SIGN_OF_EFFECT, np.median(p))]
+        z -= known @ (known.T @ z)
+        matrix = given._replace(weights=result.design.weights).matrix
+        tested = np.linalg.qr(matrix)[0][:, k + given.covariates.shape[1] :]
+        span, error = _factor_span(z, tested, n - matrix.shape[1] + k - 1, k - 1 + room)
+        change, hidden, n_learned = _regress(target, span, error, n - known.shape[1])
+        hidden = hidden[:, : min(hidden.shape[1], n - matrix.shape[1] - 1)]
+        design = given._replace(
+            weights=given.weights + change, covariates=np.hstack([given.covariates, hidden])
+        )
+        result = Denoised(design, hidden.shape[1], n_learned)
+    return result
+
+
+def _standardise(design: Design, values: Array) -> tuple[Array, Array]:
+    """Return the probes in units of residual SD, gaps filled, and p-values for any effect."""
+    basis = np.linalg.qr(design.matrix)[0]
+    coefficients, rest = split(basis, values)
+    df = np.full(values.shape[1], len(basis) - basis.shape[1])
+    variance = np.einsum("np,np->p", rest, rest) / df
+    prior = fit_prior(variance, df)
+    variance = prior.moderate(variance, df) + 1e-12
+    effects = coefficients[-design.effects.shape[1] :]
+    p = fdtrc(len(effects), np.minimum(df + prior.df, 1e6), (effects**2).mean(axis=0) / variance)
+    rest += basis @ coefficients
+    return rest / np.sqrt(variance), p
+
+
+def _factor_span(z: Array, tested: Array, dimension: int, most: int) -> tuple[Array, Array]:
+    """Return an orthonormal basis of the factors above noise, and the share of error in each."""
+    m = z.shape[1]
+    outside = z - tested @ (tested.T @ z)
+    wide = len(z) <= m
+    gram = outside @ outside.T if wide else outside.T @ outside
+    most = min(most, dimension - 1, len(gram) - 1)
+    sizes, vectors = eigh(gram, subset_by_index=[len(gram) - most - 1, len(gram) - 1])
+    sizes, vectors = sizes[::-1], vectors[:, ::-1]
+
+    # floors[r] is the mean eigenvalue after the first r; Marchenko and Pastur give the largest.
+    floors = (np.trace(gram) - sizes.cumsum() + sizes) / (dimension - np.arange(most + 1))
+    edges = floors * (1 + np.sqrt(dimension / m)) ** 2
+    r = int(np.cumprod(sizes > _MARGIN * np.maximum(edges, 1e-12 * sizes[0]))[:most].sum())
+    factors = vectors[:, :r] if wide else outside @ vectors[:, :r] / np.sqrt(sizes[:r])
+    span = np.linalg.qr(z @ (z.T @ factors) - floors[r] * factors)[0]
+    spike = sizes[:r] - floors[r]
+    return span, dimension * floors[r] / m * sizes[:r] / spike**2
+
+
+def _regress(target: Array, span: Array, error: Array, dimension: int) -> tuple[Array, Array, int]:
+    """Return the change to the proportions, the hidden factors, and the directions learned."""
+    r = span.shape[1]
+    # Work along canonical directions: unit combinations of the proportions, best predicted first.
+    scores, upper = np.linalg.qr(target[:, 1:])
+    in_span, correlation, in_target = np.linalg.svd(span.T @ scores)
+    d = len(correlation)
+    unexplained = np.maximum(1 - correlation**2, 1e-15)
+    p = fdtrc(r, dimension - r, correlation**2 / max(r, 1) / (unexplained / (dimension - r)))
+    learned = np.count_nonzero(p < 0.01)
+
+    # Keep of the given values as much as the span's own error accounts for: all, if they are exact.
+    own_error = correlation**2 * (error @ in_span[:, :d] ** 2)
+    removed = (1 - np.minimum(own_error / unexplained, 1))[:learned]
+    directions = in_target[:learned]
+    given = scores @ directions.T
+    predicted = span @ in_span[:, :learned] * correlation[:learned]
+    change = (predicted - given) * removed @ directions @ upper
+    return np.column_stack([-change.sum(axis=1), change]), span @ in_span[:, learned:], int(learned)

@@ -1,0 +1,85 @@
+"""Site models: fit each block of probes, then test all probes together."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from pybrainmix._stats import Array
+from pybrainmix._stats.design import Design
+from pybrainmix._stats.donors import Donors
+from pybrainmix._stats.moderation import fit_prior, variance_trend
+
+
+class Summary(NamedTuple):
+    """All that the tests need of some probes, which lie along the last axis."""
+
+    estimate: Array
+    unscaled: Array
+    explained: Array
+    """For each contrast, the sum of squares of its effects in all cell types together."""
+    n_explaining: Array
+    rss: Array
+    """One row, or two with donors: within them and between them."""
+    df: Array
+    n: Array
+    landscape: Array
+    """What predicts a probe's variance: its mean, and how much composition moves it."""
+
+
+class SiteModel:
+    """A design made ready for blocks of probes."""
+
+    def __init__(self, design: Design, donors: Donors | None, *, trend: bool) -> None:
+        self._donors = donors
+        self._solver = donors.solver if donors else design.solver()
+        self._composition = np.linalg.qr(design.weights - design.weights.mean(axis=0))[0][:, :-1]
+        self._trend = trend
+        self.contrasts = np.arange(design.effects.shape[1]).reshape(design.variable.shape[1], -1)
+
+    def summarise(self, values: Array) -> Summary:
+        """Fit samples × probes."""
+        fit = self._solver.fit(values)
+        explained, counts = map(np.stack, zip(*map(fit.explained, self.contrasts), strict=True))
+        strata = self._donors.strata(fit, values) if self._donors else (fit.rss[None], fit.df[None])
+        landscape = self._landscape(values, fit.n) if self._trend else np.empty((0, len(fit.n)))
+        return Summary(
+            fit.estimate, fit.unscaled.copy(), explained, counts, *strata, fit.n, landscape
+        )
+
+    def _landscape(self, values: Array, n: Array) -> Array:
+        complete = n.min() == len(values)
+        mean = (values if complete else np.nan_to_num(values)).sum(axis=0) / np.maximum(n, 1)
+        if not self._composition.size:
+            return mean[None]
+        values = (
+            values if complete else np.where(np.isnan(values), mean.astype(values.dtype), values)
+        )
+        spread = np.linalg.norm(self._composition.T.astype(values.dtype) @ values, axis=0)
+        return np.stack([mean, spread])
+
+    def error(self, variance: Array, df: Array, effects: Array) -> tuple[Array, Array]:
+        """Return the residual variance that applies to some effects, and its df (Satterthwaite)."""
+        if self._donors is None:
+            return variance[0], df[0]
+        parts = self._donors.shares(effects)[:, None] * variance
+        total = parts.sum(axis=0)
+        return total, total**2 / (parts**2 / df).sum(axis=0)
+
+
+def concatenate(parts: Iterable[Summary]) -> Summary:
+    """Join the summaries of consecutive blocks."""
+    return Summary(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
+
+
+def variances(summary: Summary, *, moderated: bool) -> tuple[Array, Array]:
+    """Return each stratum's residual variances and their degrees of freedom."""
+    variance = summary.rss / np.where(summary.df > 0, summary.df, np.nan)
+    df = summary.df.astype(float)
+    for row, own in enumerate(summary.df if moderated else []):
+        scale = variance_trend(variance[row], list(summary.landscape))
+        prior = fit_prior(variance[row] / scale, own)
+        variance[row] = scale * prior.moderate(variance[row] / scale, own)
+        df[row] = np.minimum(own + prior.df, own.sum())
+    # A probe that never varies has nothing to test.
+    return np.where(variance > 0, variance, np.nan), df

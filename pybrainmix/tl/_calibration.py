@@ -1,0 +1,86 @@
+"""What the calibrated method learns from the genome before it tests anything."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from pybrainmix._core import blocks, container
+from pybrainmix._core.blocks import Matrix
+from pybrainmix._core.messages import log, warn
+from pybrainmix._stats import Array
+from pybrainmix._stats.denoise import composition_signal, denoise, most_informative, signal_strength
+from pybrainmix._stats.donors import Donors
+from pybrainmix._stats.linear import LeastSquares
+from pybrainmix.tl._design import Study
+
+MIN_PROBES = 200
+_CANDIDATES = 100_000
+_INFORMATIVE = 2000
+
+
+def survey(betas: Matrix, count: int = 2000) -> Array:
+    """Return short stretches of probes from all over the matrix, checked to be betas."""
+    columns = np.concatenate([np.arange(s.start, s.stop) for s in _stretches(betas, count, 100)])
+    values = blocks.take_probes(betas, columns)
+    container.require_beta_scale(values)
+    return values
+
+
+def donors_of(study: Study, sample: Array) -> Donors | None:
+    """Return the model of the study's blocks, if it has any."""
+    return None if study.blocks is None else Donors(study.design, study.blocks, sample)
+
+
+def calibrated(study: Study, betas: Matrix, max_factors: int) -> Study:
+    """Return the study with its proportions denoised and hidden factors among its covariates."""
+    design = study.design
+    free = design.weights.shape[1] - 1
+    if max_factors < 0:
+        raise ValueError(f"max_factors must not be negative, but is {max_factors}.")
+    if not free:
+        return study
+    stretches = _stretches(betas, _CANDIDATES, blocks.probe_block_size(betas.shape[0]))
+    kernel = partial(_strength, composition_signal(design))
+    strength = np.hstack(list(blocks.over_probes(kernel, betas, stretches, label="Surveying")))
+    usable = np.count_nonzero(strength.any(axis=0))
+    if usable < MIN_PROBES:
+        _fall_back(f"{usable} usable probes are too few (it takes {MIN_PROBES})")
+        return study
+
+    candidates = np.concatenate([np.arange(s.start, s.stop) for s in stretches])
+    chosen = candidates[most_informative(strength, min(_INFORMATIVE, usable // 4))]
+    result = denoise(design, blocks.take_probes(betas, chosen).astype(float), max_factors)
+    if not result.n_learned:
+        _fall_back("Too few probes differ between the cell types")
+        return study
+    if result.n_learned < free:
+        warn(
+            "Some cell types vary too little to learn the error in their proportions, so their "
+            "effects may be blurred with others'. Consider merging them by cell_types=."
+        )
+    change = float(np.std(result.design.weights - design.weights))
+    log.info(
+        "Denoising moved the proportions by SD %.3f, and found %d hidden factors to adjust for.",
+        *(change, result.n_factors),
+    )
+    notes = {"proportion_change": change, "hidden_factors": result.n_factors}
+    return replace(study, design=result.design, notes=notes)
+
+
+def _strength(solver: LeastSquares, _: int, values: Array) -> Array:
+    return signal_strength(solver, values)
+
+
+def _stretches(betas: Matrix, count: int, length: int) -> list[slice]:
+    every = blocks.spans(betas.shape[1], length)
+    chosen = np.linspace(0, len(every) - 1, min(len(every), count // length + 1))
+    return [every[i] for i in chosen.round().astype(int)]
+
+
+def _fall_back(cause: str) -> None:
+    warn(
+        f"{cause} to learn the error in the proportions, so the model falls back to taking them "
+        "as exact. Where groups differ in composition, p-values may be too small. Test all "
+        "probes and select from the results."
+    )
