@@ -1,0 +1,179 @@
+"""Regions from smoothed, standardised effects, judged against a resampling null.
+
+Each probe's residuals from the nuisance model are scaled to unit variance and averaged with those
+of its neighbours. The smoothed data get their own t statistics, so that neighbours which vary
+together count once. A run of t beyond the cutoff scores its area above the cutoff.
+
+Nothing before the t statistics depends on the variable. A resample therefore only swaps the
+directions that are tested for others, and a batch of resamples is one matrix product.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from pybrainmix._stats import Array
+from pybrainmix._stats.design import Design
+from pybrainmix._stats.donors import Donors
+from pybrainmix._stats.linear import split
+from pybrainmix._stats.moderation import fit_prior
+from pybrainmix._stats.regions import Runs, join_runs
+
+_CUTOFF_P = 0.02
+_NEIGHBOUR = 0.5
+_EDGE_T = 1.0
+_BATCH_VALUES = 2**17
+# Null scores are counted in bins 0.3% wide, so their number does not matter to memory.
+_BINS_PER_DOUBLING, _LOWEST_DOUBLING, N_BINS = 256, -12, 256 * 32
+
+
+class Smoothed(NamedTuple):
+    """A block of probes, ready for any resample."""
+
+    residuals: Array
+    total: Array
+    """The sum of squares, the prior's included."""
+    cluster: Array
+
+
+def score_bin(score: Array) -> Array:
+    """Return the histogram bin of each score."""
+    doublings = np.log2(np.maximum(score, 2.0**_LOWEST_DOUBLING)) - _LOWEST_DOUBLING
+    return np.minimum(doublings * _BINS_PER_DOUBLING, N_BINS - 1).astype(np.intp)
+
+
+class BumpModel:
+    """A design made ready for blocks of whole clusters. `sample` gives the prior variance."""
+
+    def __init__(self, design: Design, donors: Donors | None, sample: Array) -> None:
+        matrix, n_effects = design.matrix, design.effects.shape[1]
+        self._blocks = donors.blocks if donors else None
+        self._whitener = donors.whitener().astype(np.float32) if donors else None
+        self._plain = np.linalg.qr(matrix[:, :-n_effects])[0].astype(np.float32)
+        basis, upper = np.linalg.qr(matrix if donors is None else donors.whitener() @ matrix)
+        self._nuisance, self._frame = basis[:, :-n_effects], basis[:, -n_effects:]
+        mixing = np.linalg.inv(upper[-n_effects:, -n_effects:])
+        self._mixing = (mixing / np.linalg.norm(mixing, axis=1)[:, None]).astype(np.float32)
+
+        self._null_df = len(matrix) - self._nuisance.shape[1]
+        variance = np.square(self._residuals(sample), dtype=float).sum(axis=0) / self._null_df
+        prior = fit_prior(
+            variance[variance > 0], np.full(np.count_nonzero(variance), self._null_df)
+        )
+        self._prior_df = min(prior.df, self._null_df)
+        self._prior_squares = self._prior_df * prior.variance + 1e-12
+        self._df = self._null_df - n_effects + self._prior_df
+        self.cutoff = float(-stdtrit(self._df, _CUTOFF_P / 2))
+
+    def resamples(self, count: int, rng: np.random.Generator) -> Array:
+        """Return null stand-ins for the tested directions, resamples × effects × samples.
+
+        The directions are permuted, or change sign donor by donor, and are then made orthogonal to
+        composition and covariates again.
+        """
+        n = len(self._frame)
+        if self._blocks is None:
+            drawn = self._frame[rng.permuted(np.tile(np.arange(n), (count, 1)), axis=1)]
+        else:
+            signs = rng.choice([-1, 1], (count, self._blocks.max() + 1))
+            drawn = signs[:, self._blocks, None] * self._frame
+        # A draw can fall wholly among the nuisance columns; the jitter then supplies a direction.
+        drawn += 1e-8 * rng.standard_normal(self._frame.shape)
+        drawn -= self._nuisance @ (self._nuisance.T @ drawn)
+        frames, upper = np.linalg.qr(drawn)
+        frames *= np.sign(np.einsum("rii->ri", upper))[:, None]
+        return np.ascontiguousarray(frames.mT, np.float32)
+
+    def repeats(self, frames: Array) -> int:
+        """Count the resamples that test the very directions observed."""
+        overlap = np.square(frames @ self._frame).sum(axis=(1, 2))
+        return int(np.count_nonzero(overlap > self._frame.shape[1] - 1e-4))
+
+    def _residuals(self, values: Array) -> Array:
+        rest = split(self._plain, values)[1]
+        if self._whitener is None:
+            return rest
+        return split(self._nuisance.astype(np.float32), self._whitener @ rest)[1]
+
+    def prepare(self, values: Array, cluster: Array) -> tuple[Smoothed, Smoothed]:
+        """Return a block unsmoothed and smoothed."""
+        rest = self._residuals(values)
+        total = np.einsum("np,np->p", rest, rest) + np.float32(self._prior_squares)
+        rest /= np.sqrt(total)
+        prior = self._prior_squares / total
+        link = (_NEIGHBOUR * (cluster[1:] == cluster[:-1])).astype(np.float32)
+        smooth, smooth_prior = _add_neighbours(rest, link), _add_neighbours(prior, link**2)
+        smooth_total = np.einsum("np,np->p", smooth, smooth) + smooth_prior
+        return Smoothed(rest, np.ones_like(total), cluster), Smoothed(smooth, smooth_total, cluster)
+
+    def _project(self, block: Smoothed, frames: Array) -> tuple[Array, Array]:
+        """Return the numerators of t, resamples × effects × probes, and the squares left."""
+        count, n_effects, n = frames.shape
+        along = (frames.reshape(-1, n) @ block.residuals).reshape(count, n_effects, -1)
+        left = np.einsum("rep,rep->rp", along, along)
+        np.subtract(block.total * np.float32(1 + 1e-6), left, out=left)
+        return self._mixing @ along if n_effects > 1 else along, left
+
+    def _runs(self, block: Smoothed, frames: Array) -> tuple[Runs, Array]:
+        """Return the runs, whose track is resample × effects + effect, and their scores."""
+        numerator, left = self._project(block, frames)
+        _, n_effects, p = numerator.shape
+        limit = left * np.float32(self.cutoff**2 / self._df)
+        passed = np.flatnonzero(np.square(numerator) > limit[:, None])
+        track = passed // p
+        column = passed - track * p
+        error = np.maximum(left.take(track // n_effects * p + column), 1e-12) / self._df
+        runs = join_runs(track, column, numerator.take(passed) / np.sqrt(error), block.cluster)
+        return runs, np.abs(runs.total) - self.cutoff * runs.size
+
+    def observed(self, plain: Smoothed, smooth: Smoothed) -> tuple[Runs, Array]:
+        """Return the observed runs and their scores.
+
+        Smoothing carries a signal one probe too far, so an end probe without evidence of its own
+        is then trimmed from the run. The score stays.
+        """
+        frame = self._frame.T[None].astype(np.float32)
+        runs, score = self._runs(smooth, frame)
+        numerator, left = self._project(plain, frame)
+        t = numerator[0] * np.sqrt(self._df / np.maximum(left, 1e-12))
+
+        def weak(column: Array) -> Array:
+            return t[runs.track, column] * np.sign(runs.total) < _EDGE_T
+
+        first = runs.first + (weak(runs.first) & (runs.first < runs.last))
+        last = runs.last - (weak(runs.last) & (first < runs.last))
+        return runs._replace(first=first, last=last, size=last - first + 1), score
+
+    def null(self, smooth: Smoothed, frames: Array) -> tuple[Array, Array]:
+        """Return each resample's highest score, and the histogram of all scores."""
+        count, n_effects, _ = frames.shape
+        highest, counts = np.zeros(count), np.zeros(N_BINS, int)
+        step = max(16, _BATCH_VALUES // len(smooth.total) // n_effects)
+        for start in range(0, count, step):
+            runs, score = self._runs(smooth, frames[start : start + step])
+            np.maximum.at(highest, start + runs.track // n_effects, score)
+            counts += np.bincount(score_bin(score), minlength=N_BINS)
+        return highest, counts
+
+
+def _add_neighbours(values: Array, link: Array) -> Array:
+    result = values.copy()
+    result[..., 1:] += link * values[..., :-1]
+    result[..., :-1] += link * values[..., 1:]
+    return result
+
+
+def judge(score: Array, highest: Array, counts: Array) -> tuple[Array, Array, Array]:
+    """Return the p-value, FWER and FDR of each score, from all resamples' maxima and histogram."""
+    # A resample that repeats the observed design must tie with it, rounding notwithstanding.
+    slack = score * (1 - 1e-3) - 1e-3
+    beating = counts[::-1].cumsum()[::-1][score_bin(slack)]
+    p = (beating + 1) / (counts.sum() + 1)
+    fwer = (len(highest) - np.sort(highest).searchsorted(slack) + 1) / (len(highest) + 1)
+    # The expected number of null regions as strong, over the number observed.
+    order = np.argsort(score)
+    ratio = (beating[order] + 1) / (len(highest) + 1) / np.arange(len(score), 0, -1)
+    fdr = np.empty(len(score))
+    fdr[order] = np.minimum(np.minimum.accumulate(ratio), 1)
+    return p, fwer, fdr

@@ -1,0 +1,96 @@
+"""Regions as R's bumphunter finds them, for converting earlier work."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pybrainmix._core.blocks import Matrix
+from pybrainmix._core.genome import Genome
+from pybrainmix._core.messages import log
+from pybrainmix._stats import Array
+from pybrainmix._stats.bumphunter import Coefficients, compare, upper_quantile
+from pybrainmix._stats.regions import Runs
+from pybrainmix._stats.smoothers import Smoother
+from pybrainmix.tl._design import Study
+from pybrainmix.tl._region_table import gather, over_clusters, region_table
+
+Cutoff = float | tuple[float, float] | None
+
+_CUTOFF_QUANTILE = 0.99
+
+
+def read_permutations(given: ArrayLike, n_samples: int) -> Array:
+    """Return R's samples × permutations, numbered from 1 or 0, as permutations × samples."""
+    orders = np.asarray(given).T
+    orders = orders - orders.min(initial=1)
+    fits = orders.ndim == 2 and orders.shape[1] == n_samples
+    if not fits or (np.sort(orders) != np.arange(n_samples)).any():
+        raise ValueError(
+            f"permutations must have a row for each of the {n_samples} samples, and each column "
+            "must hold every sample number once."
+        )
+    return orders.astype(np.intp)
+
+
+def bumphunter_regions(
+    betas: Matrix,
+    var: pd.DataFrame,
+    genome: Genome,
+    planned: Study,
+    permutations: Array,
+    cutoff: Cutoff,
+    smoother: Smoother | None,
+) -> pd.DataFrame:
+    """Return the region table, in bumphunter's order."""
+    count = len(permutations)
+    model = Coefficients(planned.design, permutations, smoother)
+    if cutoff is None:
+        if not count:
+            raise ValueError("Without resamples, bumphunter needs a cutoff.")
+        sizes = over_clusters(model.null_sizes, betas, genome, "Choosing the cutoff")
+        at_most = count * model.n_effects * len(genome.pos)
+        cutoff = upper_quantile((part for _, part in sizes), _CUTOFF_QUANTILE, at_most)
+        log.info("The cutoff is %.4g, the 99th percentile of the null coefficients.", cutoff)
+    lower, upper = np.sort(cutoff) if np.size(cutoff) == 2 else (-np.abs(cutoff), np.abs(cutoff))
+    if not lower < 0 < upper:
+        raise ValueError(
+            f"cutoff must be a positive number, or one below 0 and one above: {cutoff}."
+        )
+
+    kernel = partial(model.runs, lower=lower, upper=upper)
+    runs = gather(over_clusters(kernel, betas, genome, "Hunting bumps"))
+    is_observed = runs.track < model.n_effects
+    observed, null = (
+        Runs(*(field[mask] for field in runs)) for mask in (is_observed, ~is_observed)
+    )
+    tests = np.full((4, len(observed.track)), np.nan)
+    if count:
+        permutation = null.track // model.n_effects - 1
+        tests[:2] = compare(_length_and_mean(observed), _length_and_mean(null), permutation, count)
+        tests[2:] = compare(_area(observed), _area(null), permutation, count)
+        log.info("With %d permutations, an fwer of 0 means below %.3g.", count, 1 / count)
+    table = region_table(
+        var,
+        genome,
+        planned,
+        observed,
+        **dict(zip(["p_value", "fwer", "p_value_area", "fwer_area"], tests, strict=True)),
+        cluster_size=np.bincount(genome.cluster)[genome.cluster[observed.first]],
+    )
+    table = table.sort_values(["fwer", "area"], ascending=[True, False], ignore_index=True)
+    table.attrs = {
+        "cutoff": (float(lower), float(upper)),
+        "null_regions": len(null.track),
+        "smallest_fwer": 1 / count if count else np.nan,
+    }
+    return table
+
+
+def _length_and_mean(runs: Runs) -> tuple[Array, Array]:
+    return runs.last - runs.first + 1, np.abs(runs.total) / runs.size
+
+
+def _area(runs: Runs) -> tuple[Array, Array]:
+    return np.zeros_like(runs.size), np.abs(runs.total)
