@@ -23,6 +23,7 @@ _OPENERS: dict[bytes, Callable[[io.BufferedReader], Any]] = {
     b"BZ": bz2.open,
     b"\xfd7": lzma.open,
 }
+_BUFFER = 1 << 16
 _CUT_SHORT = (EOFError, struct.error)
 # What parsing raises where the bytes are not what the format promises.
 _DAMAGED = (
@@ -34,10 +35,10 @@ _DAMAGED = (
 def read_values(path: str | os.PathLike[str]) -> Mapping[str, RValue]:
     """Parse an R file. The one object of an ``.rds`` file is named after the file."""
     path = Path(path)
-    with path.open("rb") as raw:
+    with path.open("rb", _BUFFER) as raw:
         opener = _OPENERS.get(raw.peek(2)[:2])
         try:
-            with io.BufferedReader(opener(raw), 1 << 16) if opener else raw as file:
+            with io.BufferedReader(opener(raw), _BUFFER) if opener else raw as file:
                 workspace = file.peek(2).startswith(b"RD")
                 if workspace:
                     file.readline(6)

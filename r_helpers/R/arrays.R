@@ -83,7 +83,7 @@ attach_package <- function(package, object) {
   path <- file.path(tempfile(), package)
   dir.create(path, recursive = TRUE)
   write.dcf(list(Package = package, Version = "0.0"), file.path(path, "DESCRIPTION"))
-  # The search path is the only place where minfi will look.
+  # R CMD check notes any direct call of attach(), but minfi looks nowhere else.
   attach_to_search <- base::attach
   place <- attach_to_search(NULL, name = paste0("package:", package))
   attr(place, "path") <- path

@@ -101,7 +101,10 @@ def dimnames(matrix: RValue) -> tuple[pd.Index[str] | None, pd.Index[str] | None
 
 def to_index(names: RValue) -> pd.Index[str] | None:
     """Give a character vector as an index; None for anything else."""
-    return pd.Index(names.text()) if names.type == "character" else None
+    if names.type != "character":
+        return None
+    complete = pd.api.types.infer_dtype(names.data, skipna=False) == "string"
+    return pd.Index(names.data if complete else names.text(), copy=True)
 
 
 def is_frame(value: RValue) -> bool:

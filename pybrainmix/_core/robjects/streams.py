@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import io
 import struct
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,17 +14,20 @@ from numpy.typing import NDArray
 from pybrainmix._core.robjects.value import NA_INTEGER
 
 _CHUNK = 1 << 20
+_BATCH = 64
 _LATIN1 = 1 << 14
-_UTF8_OR_ASCII = 1 << 15 | 1 << 18
+_UTF8 = 1 << 15
+_ASCII = 1 << 18
 
 
 class BinaryStream:
     """R's default form (big-endian, "XDR"), or its little-endian twin."""
 
-    def __init__(self, file: io.BufferedIOBase, order: str = ">") -> None:
+    def __init__(self, file: io.BufferedReader, order: str = ">") -> None:
         self.file = file
         self.order = order
         self.native_encoding = "utf-8"
+        self._header = struct.Struct(order + "ii")  # a string's flags and length
 
     def integer(self) -> int:
         """Read one integer."""
@@ -45,23 +49,43 @@ class BinaryStream:
         return values
 
     def strings(self, count: int) -> list[str | None]:
-        """Read a character vector. Probe names make this the hottest loop."""
-        read, header = self.file.read, struct.Struct(self.order + "ii").unpack
+        """Read a character vector."""
+        values: list[str | None] = []
+        while left := count - len(values):
+            values += self._alike(left) or self._one_by_one(min(left, _BATCH))
+        return values
+
+    def _alike(self, most: int) -> Sequence[str]:
+        """Read in one step the buffered strings of one length, as probe names and addresses are."""
+        buffered = self.file.peek() if most >= _BATCH else b""
+        if len(buffered) < self._header.size:
+            return ()
+        flags, length = self._header.unpack_from(buffered)
+        size = self._header.size + length
+        if not flags & _ASCII or not 0 < length < len(buffered) // _BATCH:
+            return ()
+        layout = np.dtype([("header", "u8"), ("text", f"S{length}")])
+        records = np.frombuffer(buffered, layout, min(most, len(buffered) // size))
+        run = int((records["header"] != records["header"][0]).argmax()) or len(records)
+        if run < _BATCH:
+            return ()
+        header = buffered[: self._header.size].decode("latin-1")  # has NULs, which no string has
+        return self.file.read(run * size).decode("latin-1").split(header)[1:]
+
+    def _one_by_one(self, count: int) -> list[str | None]:
+        read, header = self.file.read, self._header.unpack
         values: list[str | None] = []
         for _ in range(count):
             flags, length = header(read(8))
-            if length < 0:
-                values.append(None)
-                continue
-            raw = read(length)
+            raw = read(max(length, 0))
             if len(raw) < length:
                 raise EOFError
-            values.append(raw.decode() if flags & _UTF8_OR_ASCII else self.decode(raw, flags))
+            values.append(None if length < 0 else self.decode(raw, flags))
         return values
 
     def decode(self, raw: bytes, flags: int) -> str:
         """Decode a string by the encoding that it, or else the file, declares."""
-        if flags & _UTF8_OR_ASCII:
+        if flags & (_UTF8 | _ASCII):
             return raw.decode()
         return raw.decode("cp1252" if flags & _LATIN1 else self.native_encoding, "replace")
 

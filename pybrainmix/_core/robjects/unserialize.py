@@ -37,7 +37,7 @@ _CALL_REFERENCE, _CALL_DEFINITION, _CALLS_WITH_ATTRIBUTES = 243, 244, {239, 240}
 _CALLS = {2, 6, _CALL_REFERENCE, _CALL_DEFINITION, *_CALLS_WITH_ATTRIBUTES}
 
 
-def unserialize(file: io.BufferedIOBase) -> RValue:
+def unserialize(file: io.BufferedReader) -> RValue:
     """Parse one object from an uncompressed stream.
 
     A pairlist, which is what ``save`` writes, comes back as a named list.
