@@ -32,7 +32,8 @@ def sex_signals(x: Array, y: Array) -> tuple[float, float, float]:
     """
     on_x, on_y = median(x), median(y)
     dim = _share_below(y, on_x * _DIM) - _share_below(x, on_x * _DIM)
-    return *np.log2(np.maximum([on_x, on_y], 1)), dim
+    log_x, log_y = np.log2(np.maximum([on_x, on_y], 1))
+    return log_x, log_y, dim
 
 
 def x_unmethylated(x: Array, autosomal: Array) -> float:

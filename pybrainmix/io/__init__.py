@@ -1,6 +1,9 @@
 """Reading IDAT files, sample sheets, tables and R files."""
 
+from pybrainmix.io._bed import write_bed
 from pybrainmix.io._idat import read_idat
+from pybrainmix.io._rds import read_rds
 from pybrainmix.io._sheet import read_sample_sheet
+from pybrainmix.io._table import read_table
 
-__all__ = ["read_idat", "read_sample_sheet"]
+__all__ = ["read_idat", "read_rds", "read_sample_sheet", "read_table", "write_bed"]

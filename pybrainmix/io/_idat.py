@@ -1,27 +1,30 @@
 """Reading a cohort of IDAT files."""
 
 import os
-from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pybrainmix._core import blocks, provenance
+from pybrainmix._core import provenance
 from pybrainmix._core.engines import Engine, require_engine
 from pybrainmix._core.files import PathLike
-from pybrainmix._core.manifest import ARRAYS, Manifest, ManifestLike, array_of_scan, load_manifest
+from pybrainmix._core.manifest import Manifest, ManifestLike, array_of_scan, load_manifest
 from pybrainmix._core.messages import listing, log, warn
 from pybrainmix._core.signals import Layout, Scan, from_scans
+from pybrainmix._core.threads import in_threads
 from pybrainmix._stats import Array
-from pybrainmix.io._idat_files import find_samples
+from pybrainmix.io._idat_arrays import array_faults, common_layout
+from pybrainmix.io._idat_files import Cohort, files_below, find_cohort, with_places
 from pybrainmix.io._idat_format import Header, read_header, read_vectors
 from pybrainmix.io._sheet import find_sample_sheet, read_sample_sheet, tidy_sheet
 
-# Early EPIC scans lack 2% of the later manifests' probes; another array lacks far more.
-_MIN_COVERAGE = 0.9
+
+class _OtherAddresses(Exception):
+    """A scan lacks addresses that the others have, though it has as many."""
 
 
 def read_idat(
@@ -54,27 +57,34 @@ def read_idat(
     """
     require_engine(engine)
     folders = _folders(path)
-    samples, obs = find_samples(folders, _sheet(sample_sheet, folders))
-    files = [file for sample in samples for file in (sample.green, sample.red)]
-    headers = list(blocks.in_threads(read_header, files, "Checking files"))
-    layout, addresses = _layout(headers, manifest)
+    files = files_below(folders)
+    sheet = _sheet(sample_sheet, files)
+    cohort = find_cohort(files, sheet)
+    headers, array = _check(cohort, None if manifest is None else load_manifest(manifest), folders)
+    # Files of one size nearly always have the same addresses, which spares a pass over them.
+    alike = len({header.n_addresses for header in headers}) == 1
+    layout, addresses = common_layout(headers[:1] if alike else headers, array)
+    if cohort.files_without_rows:
+        names = ", ".join(cohort.files_without_rows)
+        warn(f"Left out, as the sample sheet has no row for them: {names}.")
+    obs = with_places(
+        pd.DataFrame(index=cohort.names) if sheet is None else sheet.set_axis(cohort.names)
+    )
 
     adata, versions = None, None
     if engine == "r":
         from pybrainmix.r import engine as r_engine
 
-        pairs = [(sample.green, sample.red) for sample in samples]
+        pairs = list(zip(cohort.files[::2], cohort.files[1::2], strict=True))
         adata, versions = r_engine.read_idat(pairs, layout.manifest, obs) or (None, None)
     if adata is None:
         if engine == "r":
             log.info("minfi is not installed, so the IDAT files are read natively.")
         engine = "native"
-        adata = from_scans(
-            lambda i: _scan(headers[2 * i : 2 * i + 2], addresses),
-            layout,
-            obs,
-            beads=True,
-        )
+        with suppress(_OtherAddresses):
+            adata = _read(headers, layout, addresses, obs)
+    if adata is None:
+        adata = _read(headers, *common_layout(headers, array), obs)
     arguments = {
         "path": folders,
         "sample_sheet": _named(sample_sheet),
@@ -98,57 +108,54 @@ def _folders(path: PathLike | Sequence[PathLike]) -> list[Path]:
     return folders
 
 
-def _sheet(given: PathLike | pd.DataFrame | None, folders: list[Path]) -> pd.DataFrame | None:
+def _sheet(given: PathLike | pd.DataFrame | None, files: list[Path]) -> pd.DataFrame | None:
     if isinstance(given, pd.DataFrame):
-        return tidy_sheet(given, "The sample sheet")
-    path = given or find_sample_sheet(folders)
+        return tidy_sheet(given)
+    path = given or find_sample_sheet(files)
     return read_sample_sheet(path) if path else None
 
 
-def _manifest(headers: list[Header], given: ManifestLike | None) -> Manifest:
-    by_array = defaultdict(list)
-    for header in headers:
-        by_array[array_of_scan(header.n_addresses)].append(header.path.name)
-    if len(by_array) > 1:
-        found = "; ".join(f"{a or 'no known array'}: {listing(f)}" for a, f in by_array.items())
-        raise ValueError(
-            f"The IDAT files come from different arrays ({found}). Read each array on its own, "
-            "then combine them with pp.merge."
+def _check(
+    cohort: Cohort, manifest: Manifest | None, folders: list[Path]
+) -> tuple[list[Header], Manifest]:
+    """Return the files' headers and their manifest, or name all that is wrong at once."""
+    where = listing(folders)
+    if not (cohort.files or cohort.files_without_rows):
+        raise FileNotFoundError(f"No *_Grn.idat or *_Red.idat files in or below {where}.")
+    checked = list(in_threads(_header_or_fault, cohort.files, "Checking files"))
+    headers = [header for header in checked if isinstance(header, Header)]
+    faults = [fault for fault in checked if isinstance(fault, str)]
+    faults += array_faults(headers, manifest)
+    if manifest is not None and headers and cohort.faults:
+        try:  # A lone channel matters less than that the chip is of another kind.
+            common_layout(headers[:1], manifest)
+        except ValueError as error:
+            faults.append(str(error))
+    faults += cohort.faults
+    kind = ValueError if faults else FileNotFoundError
+    if cohort.rows_without_files:
+        faults.append(
+            f"No IDAT files in or below {where} for these rows of the sample sheet: "
+            f"{', '.join(cohort.rows_without_files)}. Add the files, or remove the rows."
         )
-    (array,) = by_array
-    source = given or array
-    if source is None:
-        raise ValueError(
-            f"{headers[0].path} has {headers[0].n_addresses:,} addresses, which fits none of the "
-            f"methylation arrays {', '.join(ARRAYS)}; it may be a genotyping chip. For another "
-            "methylation array, pass its manifest."
-        )
-    return load_manifest(source)
+    if faults:
+        raise kind(" ".join(faults))
+    return headers, manifest or load_manifest(str(array_of_scan(headers[0].n_addresses)))
 
 
-def _layout(headers: list[Header], given: ManifestLike | None) -> tuple[Layout, Array]:
-    """Lay the manifest over the addresses that all scans have."""
-    manifest = _manifest(headers, given)
-    by_count = {header.n_addresses: header for header in reversed(headers)}
-    common = None
-    for header in by_count.values():
-        addresses = read_vectors(header).addresses
-        layout = Layout(manifest, addresses)
-        if layout.coverage < _MIN_COVERAGE:
-            raise ValueError(
-                f"{header.path} holds only {layout.coverage:.0%} of the probes of the "
-                f"{manifest.array} manifest, so it is of another array. Pass its own manifest; "
-                "read each array on its own and combine them with pp.merge."
-            )
-        common = addresses if common is None else common[np.isin(common, addresses)]
-    assert common is not None
-    if len(by_count) > 1:
-        whole, layout = len(layout.var), Layout(manifest, common)
-        warn(
-            f"The scans differ in their addresses. {len(common):,} are common to all; "
-            f"{whole - len(layout.var):,} probes are lost."
-        )
-    return layout, common
+def _header_or_fault(path: Path) -> Header | str:
+    try:
+        return read_header(path)
+    except ValueError as error:
+        return str(error)
+    except OSError as error:
+        return f"{path} cannot be opened: {error.strerror}."
+
+
+def _read(headers: list[Header], layout: Layout, addresses: Array, obs: pd.DataFrame) -> AnnData:
+    return from_scans(
+        lambda i: _scan(headers[2 * i : 2 * i + 2], addresses), layout, obs, beads=True
+    )
 
 
 def _scan(headers: list[Header], addresses: Array) -> Scan:
@@ -156,9 +163,10 @@ def _scan(headers: list[Header], addresses: Array) -> Scan:
     for header in headers:
         idat = read_vectors(header)
         if not np.array_equal(idat.addresses, addresses):
-            rows = pd.Index(idat.addresses).get_indexer(addresses)
-            if (rows < 0).any():
-                raise ValueError(f"{header.path} lacks addresses that the other scans have.")
+            order = np.argsort(idat.addresses, kind="stable")
+            rows = order.take(np.searchsorted(idat.addresses[order], addresses), mode="clip")
+            if not np.array_equal(idat.addresses[rows], addresses):
+                raise _OtherAddresses
             idat = idat._replace(means=idat.means[rows], beads=idat.beads[rows])
         channels.append(idat)
     green, red = channels

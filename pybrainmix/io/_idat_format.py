@@ -6,8 +6,9 @@ and the int64 offset of its content.
 
 import struct
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from isal import igzip
@@ -45,62 +46,84 @@ class Header(NamedTuple):
     offsets: Mapping[int, int]
 
 
-def _damaged(path: Path, cause: str) -> ValueError:
+def damaged(path: Path, cause: str) -> ValueError:
+    """Return the error for a file that is not as the scanner wrote it."""
     return ValueError(f"{path} {cause}. Copy or download the file again.")
 
 
 def read_header(path: Path) -> Header:
     """Check a file without reading its vectors."""
+    if path.stat().st_size > MAX_BYTES:
+        raise _too_large(path)
     with open_bytes(path) as stream:
         head = stream.read(_HEAD.size + _MAX_FIELDS * _ENTRY.size)
         offsets = _fields(path, head)
         stream.seek(offsets[_COUNT])
         field = stream.read(4)
     if len(field) < 4:
-        raise _damaged(path, "is truncated")
+        raise damaged(path, "is truncated")
     count = int.from_bytes(field, "little", signed=True)
     if not 0 < count <= MAX_ADDRESSES:
-        raise _damaged(path, f"claims {count:,} addresses, outside 1 to {MAX_ADDRESSES:,}")
-    needed = max(offsets[code] + count * dtype.itemsize for code, dtype in _VECTORS.items())
-    size = _size(path)
-    if size < needed:
-        raise _damaged(path, f"is truncated: its header claims {needed:,} bytes or more")
-    if size > MAX_BYTES:
-        raise _damaged(path, f"is truncated, or holds over the limit of {MAX_BYTES >> 20} MiB")
+        raise damaged(path, f"claims {count:,} addresses, outside 1 to {MAX_ADDRESSES:,}")
+    spans = sorted((offsets[c], offsets[c] + count * kind.itemsize) for c, kind in _VECTORS.items())
+    needed = max(end for _, end in spans)
+    if _size(path, needed) < needed:
+        raise damaged(path, f"is truncated: its header claims {needed:,} bytes or more")
+    if any(end > start for (_, end), (start, _) in pairwise(spans)):
+        raise damaged(path, f"has a damaged header ({count:,} addresses do not fit their fields)")
     return Header(path, count, offsets)
 
 
-def _size(path: Path) -> int:
-    """Return the size of the content. A whole gzip file states it in its last four bytes."""
+def _too_large(path: Path) -> ValueError:
+    return ValueError(
+        f"{path} holds over {MAX_BYTES >> 20} MiB, the limit for an IDAT file; those of EPICv2 "
+        "hold about 14. Check that it is the scanner's file."
+    )
+
+
+def _size(path: Path, expected: int) -> int:
+    """Return the size of the content, unpacking it only if gzip's own figure is not credible."""
     if path.suffix.lower() != ".gz":
         return path.stat().st_size
-    with path.open("rb") as stream:
-        stream.seek(-4, 2)
-        return int.from_bytes(stream.read(), "little")
+    with path.open("rb") as packed:
+        packed.seek(-4, 2)
+        stated = int.from_bytes(packed.read(), "little")
+    if expected <= stated <= min(4 * expected + 2**16, MAX_BYTES):
+        return stated
+    with open_bytes(path) as stream:
+        return _run_out(path, stream)
+
+
+def _run_out(path: Path, stream: BinaryIO) -> int:
+    """Go to the end, keeping nothing. On the way, gzip verifies its checksum."""
+    end = stream.seek(MAX_BYTES)
+    if stream.read(1):
+        raise _too_large(path)
+    return end
 
 
 def _fields(path: Path, head: bytes) -> dict[int, int]:
     if len(head) < _HEAD.size:
-        raise _damaged(path, "is truncated" if head else "is empty")
+        raise damaged(path, "is truncated" if head else "is empty")
     magic, version, n_fields = _HEAD.unpack_from(head)
     if magic[:2] == b"\x1f\x8b":
         raise ValueError(f"{path} is gzipped. Add .gz to its name, or unpack it.")
     if magic != b"IDAT":
-        raise _damaged(path, "is not an IDAT file")
+        raise damaged(path, "is not an IDAT file")
     if version & 0xFFFFFFFF == 1:
         raise ValueError(
             f"{path} is an encrypted version 1 IDAT file, as expression arrays give. "
             "Only the version 3 files of methylation arrays can be read."
         )
     if version != 3 or not 0 < n_fields <= _MAX_FIELDS:
-        raise _damaged(path, f"has a damaged header (version {version}, {n_fields} fields)")
+        raise damaged(path, f"has a damaged header (version {version}, {n_fields} fields)")
     table = head[_HEAD.size :][: n_fields * _ENTRY.size]
     if len(table) < n_fields * _ENTRY.size:
-        raise _damaged(path, "is truncated")
+        raise damaged(path, "is truncated")
     offsets = dict(_ENTRY.iter_unpack(table))
     for code in (_COUNT, *_VECTORS):
         if not _HEAD.size + len(table) <= offsets.get(code, 0) <= MAX_BYTES:
-            raise _damaged(path, f"has a damaged header (field {code} is absent or misplaced)")
+            raise damaged(path, f"has a damaged header (field {code} is absent or misplaced)")
     return offsets
 
 
@@ -111,8 +134,8 @@ def read_vectors(header: Header) -> Idat:
         for code in sorted(vectors, key=header.offsets.__getitem__):
             stream.seek(header.offsets[code])
             if stream.readinto(vectors[code].view("u1")) < vectors[code].nbytes:  # type: ignore[attr-defined]
-                raise _damaged(header.path, "is truncated")
-        stream.seek(MAX_BYTES)  # On the way, gzip verifies its checksum.
+                raise damaged(header.path, "is truncated")
+        _run_out(header.path, stream)
     return Idat(*vectors.values())
 
 

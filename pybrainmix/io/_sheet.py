@@ -1,60 +1,73 @@
 """Sample sheets."""
 
-import csv
-import io
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from pathlib import Path, PureWindowsPath
 
 import pandas as pd
 
-from pybrainmix._core.files import PathLike, open_bytes
+from pybrainmix._core.files import PathLike
 from pybrainmix._core.messages import listing, log
-from pybrainmix.io._idat_files import sentrix
+from pybrainmix._core.obs import plain_name
+from pybrainmix.io._cells import text_table, tidy_labels, typed
+from pybrainmix.io._idat_files import POSITION, sentrix
+from pybrainmix.io._text import WORKBOOKS, Rows, extension, locate
 
+# Illumina's names come first, as a user's own column may well be called Slide or Position.
 _ALIASES = {
-    "slide": {"sentrixid", "slide", "sentrixbarcode", "sentrixbarcodea"},
-    "position": {"sentrixposition", "array", "sentrixlocation", "sentrixpositiona", "position"},
-    "basename": {"basename"},
+    "slide": ["sentrixid", "sentrixbarcodea", "sentrixbarcode", "slide", "chipid", "chip"],
+    "position": [
+        *("sentrixposition", "sentrixpositiona", "sentrixlocation", "samplesection"),
+        *("array", "position", "chipposition"),
+    ],
+    "basename": ["basename"],
 }
-_MISSING = ["", "na", "n/a", "nan", "null"]
-_HEAD_BYTES = 2**16
+_NEEDS = "needs the columns Sentrix_ID and Sentrix_Position, or Basename"
+_EXTENSIONS = (".csv", ".tsv", ".txt", *WORKBOOKS)
+_SCIENTIFIC = re.compile(r"\d([.,]\d*)?e\+?\d\d?", re.IGNORECASE)
 
 
 def read_sample_sheet(path: PathLike) -> pd.DataFrame:
-    """Read a sample sheet.
+    """Read a sample sheet: text with any usual delimiter, or a workbook.
 
     Returns
     -------
     DataFrame
         A row per sample, named by its IDAT basename, with `slide` and `position` as text and
-        the sheet's other columns.
+        the sheet's other columns. Labels that differ only in case or spaces get one spelling.
     """
     path = Path(path).expanduser()
-    with open_bytes(path) as stream:
-        content = stream.read()
-    try:
-        rows = _rows(content.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
-    if not rows:
-        raise ValueError(
-            f"{path} is not a sample sheet: it needs the columns Sentrix_ID and "
-            "Sentrix_Position, or Basename."
-        )
-    table = pd.DataFrame(rows[1:]).reindex(columns=range(len(rows[0]))).set_axis(rows[0], axis=1)
-    table = table.loc[:, table.columns != ""].fillna("")
-    table = table.mask(table.map(str.lower).isin(_MISSING))
-    return tidy_sheet(table, str(path), parse_numbers=True)
+    grid = locate(path, _find_header)
+    if grid is None:
+        raise ValueError(f"{path} is not a sample sheet: it {_NEEDS}.")
+    places, rest = _split(text_table(grid.header, list(grid.rows()), path), str(path))
+    return _joined(places, typed(rest, path))
 
 
-def find_sample_sheet(folders: Sequence[Path]) -> Path | None:
-    """Return the one sample sheet among the CSV files of these folders, if there is one."""
-    sheets = []
-    for path in sorted({p for folder in folders for p in folder.rglob("*.[cC][sS][vV]")}):
-        with path.open("rb") as stream:
-            if _rows(stream.read(_HEAD_BYTES).decode("utf-8-sig", "replace")):
-                sheets.append(path)
+def tidy_sheet(table: pd.DataFrame) -> pd.DataFrame:
+    """Give a DataFrame the form that `read_sample_sheet` returns. Its columns keep their types."""
+    table = table.dropna(how="all") if table.shape[1] else table
+    if table.index.name is not None:
+        table = table.reset_index(allow_duplicates=True)
+    elif "basename" not in _roles(table.columns) and table.index.inferred_type == "string":
+        # As read_sample_sheet names its rows. Other names give way to slide and position.
+        places = table[[table.columns[i] for i in _roles(table.columns).values()]]
+        if places.shape[1] < 2 or places.isna().any(axis=None):
+            table = table.assign(basename=table.index)
+    if not locates(table.columns):
+        raise ValueError(f"The sample sheet {_NEEDS}.")
+    places, rest = _split(table, "The sample sheet")
+    return _joined(places, tidy_labels(rest))
+
+
+def find_sample_sheet(files: Sequence[Path]) -> Path | None:
+    """Return the one sample sheet among these files, if there is one."""
+    tables = [path for path in files if extension(path) in _EXTENSIONS]
+    # A file so named is not passed over in silence: reading it will say what is wrong with it.
+    sheets = [path for path in tables if _is_sheet(path)] or [
+        path for path in tables if "samplesheet" in plain_name(path.name)
+    ]
     if len(sheets) > 1:
         raise ValueError(
             f"Found several sample sheets: {listing(sheets)}. Choose one with sample_sheet= "
@@ -64,72 +77,96 @@ def find_sample_sheet(folders: Sequence[Path]) -> Path | None:
     return sheets[0] if sheets else None
 
 
-def tidy_sheet(table: pd.DataFrame, source: str, *, parse_numbers: bool = False) -> pd.DataFrame:
-    """Name the rows by basename, and put `slide` and `position` first."""
-    roles = _roles(table.columns)
-    if roles is None:
-        raise ValueError(
-            f"{source} needs the columns Sentrix_ID and Sentrix_Position, or Basename."
+def _is_sheet(path: Path) -> bool:
+    try:
+        return locate(path, _find_header) is not None
+    except (OSError, ValueError) as error:
+        # In a sheet that is not UTF-8, the header's bytes still show.
+        cause = error.__cause__
+        return isinstance(cause, UnicodeDecodeError) and bool(
+            re.search(rb"(?i)sentrix|basename", cause.object.replace(b"\0", b""))
         )
+
+
+def _roles(names: Sequence[str]) -> dict[str, int]:
+    """Return where the columns stand that locate the IDAT files."""
+    plain = [plain_name(name) for name in names]
+    found = {role: [a for a in aliases if a in plain] for role, aliases in _ALIASES.items()}
+    return {role: plain.index(aliases[0]) for role, aliases in found.items() if aliases}
+
+
+def locates(names: Sequence[str]) -> bool:
+    """Tell whether columns of these names make a sample sheet."""
+    roles = _roles(names)
+    return "basename" in roles or len(roles) == 2
+
+
+def _find_header(rows: Rows) -> int | None:
+    return next((i for i, row in enumerate(rows) if len(row) < 10_000 and locates(row)), None)
+
+
+def _split(table: pd.DataFrame, source: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return `slide` and `position` by basename, and the other columns."""
     if table.empty:
         raise ValueError(f"{source} lists no samples.")
-    stated = pd.DataFrame({role: table[name] for role, name in roles.items()})
-    stated = stated.reindex(columns=list(_ALIASES)).astype(object)
-    places = [_place(*row, source=source) for row in stated.where(stated.notna(), "").to_numpy()]
-    sheet = pd.DataFrame(places, columns=["name", "slide", "position"]).set_index("name")
-    if len(repeated := sheet.index[sheet.index.duplicated()]):
-        raise ValueError(f"{source} has more than one row for {listing(repeated)}.")
-    rest = table.drop(columns=list(roles.values())).set_axis(sheet.index)
-    if parse_numbers:
-        rest = pd.DataFrame({name: _typed(rest[name]) for name in rest}, sheet.index)
-    return sheet.join(rest).rename_axis(None)
+    roles = _roles(table.columns)
+    stated = {
+        role: ["" if pd.isna(cell) else str(cell).strip() for cell in table.iloc[:, i]]
+        for role, i in roles.items()
+    }
+    if "basename" in roles:
+        # Beside a basename, a column such as Array that holds something else is the user's own.
+        for role, form in (("slide", r"\d[\d.,e+]{5,}"), ("position", POSITION)):
+            if not any(re.fullmatch(form, cell, re.IGNORECASE) for cell in stated.get(role, [])):
+                roles.pop(role, None)
+    columns = [stated[role] if role in roles else [""] * len(table) for role in _ALIASES]
 
-
-def _roles(names: Sequence[str]) -> dict[str, str] | None:
-    """Return the columns that locate the IDAT files, or None if these names cannot."""
-    roles: dict[str, str] = {}
-    for name in names:
-        for role, aliases in _ALIASES.items():
-            if re.sub(r"[\W_]", "", str(name).lower()) in aliases:
-                roles.setdefault(role, name)
-    return roles if "basename" in roles or {"slide", "position"} <= set(roles) else None
-
-
-def _rows(text: str) -> list[list[str]]:
-    """Return the header row and those below it, split by whichever delimiter shows a header."""
-    for delimiter in ",;\t":
+    rows, faults = [], []
+    for row, cells in enumerate(zip(*columns, strict=True), 1):
         try:
-            cells = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter)
-            rows = [[cell.strip() for cell in row] for row in cells]
-        except csv.Error:
-            continue
-        for i, row in enumerate(rows):
-            if _roles(row):
-                return [row for row in rows[i:] if any(row)]
-    return []
+            rows.append(_place(*cells))
+        except ValueError as error:
+            faults.append((str(error), f"{row} ({listing(table.iloc[row - 1].dropna(), 2)})"))
+    if faults:
+        by_cause = pd.DataFrame(faults).groupby(0, sort=False)[1]
+        found = [f"sample {listing(where, 3)}: {cause}" for cause, where in by_cause]
+        raise ValueError(f"{source}, {'; '.join(found)}.")
+    places = pd.DataFrame(rows, columns=["", "slide", "position"], dtype=object).set_index("")
+    if len(repeated := places.index[places.index.str.lower().duplicated()]):
+        raise ValueError(f"{source} has more than one row for {listing(repeated)}.")
+    rest = table.iloc[:, [i for i in range(table.shape[1]) if i not in roles.values()]]
+    return places.rename_axis(None), rest.set_axis(places.index.rename(None))
 
 
-def _place(
-    slide: object, position: object, basename: object, *, source: str
-) -> tuple[str, str | None, str | None]:
-    name = PureWindowsPath(str(basename)).name
-    slide, position = str(slide).removesuffix(".0"), str(position).upper()
+def _joined(places: pd.DataFrame, rest: pd.DataFrame) -> pd.DataFrame:
+    """Put the two together. A user's own `slide` or `position` becomes `slide_2`."""
+    return tidy_labels(pd.concat([places, rest], axis=1))
+
+
+def _place(slide: str, position: str, basename: str) -> tuple[str, str | None, str | None]:
+    name = re.sub(r"(?i)_(grn|red)\.idat(\.gz)?$", "", PureWindowsPath(basename).name)
+    digits, position = _slide_digits(slide), position.upper()
+    if place := sentrix(name):
+        if digits.lstrip("0") not in ("", place[0].lstrip("0")) or position not in ("", place[1]):
+            raise ValueError("the basename disagrees with the slide or position. Correct one")
+        return name, *place
     if name:
-        return name, *(sentrix(name) or (slide or None, position or None))
-    if re.fullmatch(r"(?i)\d[.,]?\d*e\+?\d+", slide):
+        return name, digits or None, position or None
+    if slide and not digits:
         raise ValueError(
-            f"{source}: a spreadsheet has rounded the slide number to {slide}. Restore its "
-            "digits and format the column as text, or add a Basename column."
+            f"a spreadsheet has rounded the slide number to {slide}. Restore its digits and "
+            "format the column as text, or add a Basename column"
         )
-    if not slide or not position:
-        raise ValueError(f"{source} has a row without slide or position ({slide}{position}).")
-    return f"{slide}_{position}", slide, position
+    if not digits or not position:
+        raise ValueError("the slide or the position is missing. Fill it in, or remove the row")
+    return f"{digits}_{position}", digits, position
 
 
-def _typed(text: pd.Series) -> pd.Series:
-    """Make numbers of a column of numbers. Leading zeros mark identifiers, which stay text."""
-    if text.isna().all():
-        return text.astype(float)
-    if text.dropna().str.fullmatch(r"[-+]?(0|[1-9]\d*)([.,]\d+)?([eE][-+]\d+)?").all():
-        return pd.to_numeric(text.str.replace(",", "."))
-    return text
+def _slide_digits(slide: str) -> str:
+    """Undo a spreadsheet's formatting of a slide number, or return nothing if digits are lost."""
+    if _SCIENTIFIC.fullmatch(slide):
+        value = Decimal(slide.replace(",", "."))
+        return str(int(value)) if len(value.as_tuple().digits) > value.adjusted() else ""
+    if re.fullmatch(r"\d{1,3}([.,'\s]\d{3}){2,}", slide):
+        return re.sub(r"\D", "", slide)
+    return re.sub(r"[.,]0+$", "", slide.removeprefix("'"))

@@ -1,9 +1,23 @@
 """Preprocessing: quality control, filters and normalisation."""
 
 from pybrainmix.pp._dasen import dasen
+from pybrainmix.pp._filter import filter_probes
+from pybrainmix.pp._merge import merge
 from pybrainmix.pp._noob import noob
 from pybrainmix.pp._pfilter import pfilter
 from pybrainmix.pp._qc import QCSummary, qc, qc_summary
+from pybrainmix.pp._replicates import collapse_replicates
 from pybrainmix.pp._sorting import check_sorting
 
-__all__ = ["QCSummary", "check_sorting", "dasen", "noob", "pfilter", "qc", "qc_summary"]
+__all__ = [
+    "QCSummary",
+    "check_sorting",
+    "collapse_replicates",
+    "dasen",
+    "filter_probes",
+    "merge",
+    "noob",
+    "pfilter",
+    "qc",
+    "qc_summary",
+]

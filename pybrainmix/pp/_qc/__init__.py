@@ -160,7 +160,7 @@ def _store(adata: AnnData, outcomes: Mapping[str, Outcome], arguments: dict[str,
     summary = QCSummary(
         {
             names[row]: [outcome.faults[row] for outcome in decisive if row in outcome.faults]
-            for row in np.flatnonzero(~passed)
+            for row in np.flatnonzero(~passed).tolist()
         },
         {names[row]: reason for row, reason in outcomes["pc"].faults.items()},
         {name: outcome.not_run for name, outcome in outcomes.items() if outcome.not_run},

@@ -1,7 +1,7 @@
 """The check of predicted against stated sex.
 
 Two signs show a female: Y probes that are dim, and an X with few unmethylated probes. A sample
-that shows neither is called male.
+that shows neither is called male, and one in between, as when some cells have lost Y, not called.
 """
 
 from collections.abc import Mapping
@@ -20,7 +20,8 @@ from pybrainmix._stats.quality import sex_signals, x_unmethylated
 from pybrainmix.pp._qc.outcome import Outcome, faults
 
 _MIN_X, _MIN_Y = 50, 4
-_DIM_Y = 0.2
+# The share of dim Y probes is about 0 in real males and 0.8 in real females.
+_WITH_Y, _WITHOUT_Y = 0.2, 0.5
 # Relative to the autosomes, real females show about 0.2 and real males 0.9 to 1.4.
 _TWO_X, _ONE_X = 0.45, 0.7
 _WORDS = {"F": "female", "M": "male"}
@@ -91,9 +92,8 @@ def _predict(adata: AnnData) -> tuple[dict[str, object], pd.Categorical]:
         parts = blocks.over_samples(partial(_signals, x, y), *pair, label="QC: Y")
         x_signal, y_signal, dim = np.concatenate([*parts]).T
         columns |= {"qc_x_signal": x_signal, "qc_y_signal": y_signal, "qc_y_dim": dim}
-        # Among few probes, one or two may be dim by chance.
-        female |= dim > max(_DIM_Y, 0.9 / np.sqrt(len(y)))
-        male |= ~np.isnan(dim)
+        female |= dim > _WITHOUT_Y
+        male = np.where(np.isnan(dim), male, dim < _WITH_Y)
     return columns, pd.Categorical.from_codes(np.select([female, male], [0, 1], -1), ["F", "M"])
 
 

@@ -1,0 +1,56 @@
+"""Turning M-values and percentages into betas, where their scale is declared."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from scipy.special import expit
+
+from pybrainmix._core.container import require_beta_scale
+from pybrainmix._core.messages import listing
+from pybrainmix._stats import Array
+from pybrainmix.io._text import Grid
+
+Scale = Literal["beta", "m", "percent"]
+
+_M_VALUES = re.compile(r"(?i)(?<![a-z0-9])m[ ._-]?val(ue)?s?(?![a-z])")
+_PERCENT = re.compile(r"(?i)percent|(?<![\d\s])\s*%")
+
+
+def to_betas(values: Array, scale: Scale | None, grid: Grid, samples: Sequence[str]) -> Scale:
+    """Convert in place, and return the scale that the values had."""
+    scale = scale or _declared(values, grid)
+    if scale == "m":
+        expit(np.multiply(values, np.float32(np.log(2)), out=values), out=values)
+    elif scale == "percent":
+        values /= 100
+    if not _are_betas(values):
+        wrong = [name for name, row in zip(samples, values, strict=True) if not _are_betas(row)]
+        raise ValueError(
+            f"{grid.source.path} does not hold betas: the values of {listing(wrong, 3)} run from "
+            f"{np.nanmin(values):.4g} to {np.nanmax(values):.4g}. For M-values pass scale='m', "
+            "and for percentages scale='percent'. Remove any column that is not a sample."
+        )
+    return scale
+
+
+def _are_betas(values: Array) -> bool:
+    try:
+        require_beta_scale(values)
+    except ValueError:
+        return False
+    return True
+
+
+def _declared(values: Array, grid: Grid) -> Scale:
+    """Return the scale that the file states, provided that its values agree."""
+    if any(cell.endswith("%") and cell[0].isdecimal() for cell in grid.first[0]):
+        return "percent"
+    if _are_betas(values):
+        return "beta"
+    notes = [row for row in grid.above if not row[0].startswith("!") or "processing" in row[0]]
+    words = " ".join(cell for row in (*notes, grid.header) for cell in row)
+    if np.fmin.reduce(values, axis=None) < 0:
+        return "m" if _M_VALUES.search(words) else "beta"
+    return "percent" if _PERCENT.search(words) else "beta"
