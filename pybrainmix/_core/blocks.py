@@ -1,70 +1,37 @@
-"""Run a kernel over blocks of samples or of probes, on every core.
+"""Run a kernel over blocks of samples or of probes, in memory or through Dask.
 
-This is the one place that knows how matrices are split and scheduled. Blocks depend on the
-shape of the data and never on the number of threads, so results do not either.
+This is the one place that knows how matrices are split. Blocks depend on the shape of the data and
+never on the number of threads, so results do not either.
 """
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
+from types import ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from pybrainmix._core.messages import progress
+from pybrainmix._core.threads import for_each, in_threads, spans
 from pybrainmix._stats import Array
 
-S = TypeVar("S")
 T = TypeVar("T")
 
 Matrix = Any
-"""Samples × probes, as AnnData holds it."""
+"""Samples × probes, as AnnData holds it: a NumPy or a Dask array."""
 
 _SAMPLE_BLOCK_VALUES = 4_000_000
 _PROBE_BLOCK_VALUES = 500_000
 
 
-def thread_count() -> int:
-    """Return PYBRAINMIX_THREADS, or else the number of cores that this process may use."""
-    if setting := os.environ.get("PYBRAINMIX_THREADS"):
-        if not setting.isdecimal() or int(setting) < 1:
-            raise ValueError(f"PYBRAINMIX_THREADS must be a positive integer, not {setting!r}.")
-        return int(setting)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def is_lazy(*matrices: Matrix) -> bool:
+    """Tell whether any of these is a Dask array."""
+    return any(hasattr(matrix, "__dask_graph__") for matrix in matrices)
 
 
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController()
+def _lazy() -> ModuleType:
+    from pybrainmix._core import lazy
 
-
-def in_threads(work: Callable[[S], T], items: Sequence[S], label: str) -> Iterator[T]:
-    """Yield `work(item)` in order, holding few results at once and BLAS to one thread each."""
-
-    def results() -> Iterator[T]:
-        threads = min(thread_count(), len(items))
-        if threads <= 1:
-            yield from map(work, items)
-            return
-        with ThreadPoolExecutor(threads) as pool:
-            pending: deque[Future[T]] = deque()
-            for item in items:
-                pending.append(pool.submit(work, item))
-                if len(pending) > 2 * threads:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-
-    with _blas().limit(limits=1, user_api="blas"):
-        yield from progress(results(), len(items), label)
-
-
-def spans(length: int, size: int) -> list[slice]:
-    """Cut `range(length)` into slices of at most `size`."""
-    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+    return lazy
 
 
 def sample_blocks(n_samples: int, n_probes: int) -> list[slice]:
@@ -79,6 +46,8 @@ def probe_block_size(n_samples: int) -> int:
 
 def over_samples(kernel: Callable[..., T], *matrices: Matrix, label: str) -> Iterator[T]:
     """Yield `kernel(rows, *blocks)` for each block of whole samples, in order."""
+    if is_lazy(*matrices):
+        return _lazy().over_samples(kernel, matrices, label)
     return in_threads(
         lambda rows: kernel(rows, *(matrix[rows] for matrix in matrices)),
         sample_blocks(*matrices[0].shape),
@@ -90,6 +59,8 @@ def transform_samples(
     kernel: Callable[..., None], *matrices: Matrix, outputs: int, label: str
 ) -> list[Matrix]:
     """Return new float32 matrices, which `kernel(rows, *blocks, *output_blocks)` fills."""
+    if is_lazy(*matrices):
+        return _lazy().transform_samples(kernel, matrices, outputs)
     results = [np.empty(matrices[0].shape, np.float32) for _ in range(outputs)]
     deque(over_samples(kernel, *matrices, *results, label=label), maxlen=0)
     return results
@@ -105,6 +76,8 @@ def over_probes(
     """Yield `kernel(i, matrix[:, columns[i]])` in order; by default for consecutive blocks."""
     if columns is None:
         columns = spans(matrix.shape[1], probe_block_size(matrix.shape[0]))
+    if is_lazy(matrix):
+        return _lazy().over_probes(kernel, matrix, columns, label)
     return in_threads(
         lambda i: kernel(i, take_probes(matrix, columns[i])), range(len(columns)), label
     )
@@ -112,6 +85,8 @@ def over_probes(
 
 def take_probes(matrix: Matrix, columns: slice | Array) -> Array:
     """Return some columns in memory. The result may be a view: do not write to it."""
+    if is_lazy(matrix):
+        return _lazy().take_probes(matrix, columns)
     if isinstance(columns, slice) or not matrix.flags.c_contiguous:
         return np.asarray(matrix[:, columns])
     return np.asarray(matrix).take(columns, axis=1)
@@ -119,6 +94,8 @@ def take_probes(matrix: Matrix, columns: slice | Array) -> Array:
 
 def select(matrix: Matrix, rows: Array, columns: Array) -> Matrix:
     """Return a new matrix of these rows and columns, given by position."""
+    if is_lazy(matrix):
+        return _lazy().select(matrix, rows, columns)
     source = np.asarray(matrix)
     result = np.empty((len(rows), len(columns)), source.dtype)
 
@@ -126,5 +103,5 @@ def select(matrix: Matrix, rows: Array, columns: Array) -> Matrix:
         for row, out in zip(rows[block], result[block], strict=True):
             source[row].take(columns, out=out, mode="clip")
 
-    deque(in_threads(copy, sample_blocks(*result.shape), "Selecting"), maxlen=0)
+    for_each(copy, sample_blocks(*result.shape), "Selecting")
     return result

@@ -51,7 +51,13 @@ class BumpModel:
         self._blocks = donors.blocks if donors else None
         self._whitener = donors.whitener().astype(np.float32) if donors else None
         self._plain = np.linalg.qr(matrix[:, :-n_effects])[0].astype(np.float32)
-        basis, upper = np.linalg.qr(matrix if donors is None else donors.whitener() @ matrix)
+
+        def factorise(columns: Array) -> tuple[Array, Array]:
+            return np.linalg.qr(columns if donors is None else donors.whitener() @ columns)
+
+        # Hidden factors belong to the data, so a resample must not inherit its relation to them.
+        self._source = factorise(design._replace(factors=None).matrix)[0][:, -n_effects:]
+        basis, upper = factorise(matrix)
         self._nuisance, self._frame = basis[:, :-n_effects], basis[:, -n_effects:]
         mixing = np.linalg.inv(upper[-n_effects:, -n_effects:])
         self._mixing = (mixing / np.linalg.norm(mixing, axis=1)[:, None]).astype(np.float32)
@@ -74,10 +80,10 @@ class BumpModel:
         """
         n = len(self._frame)
         if self._blocks is None:
-            drawn = self._frame[rng.permuted(np.tile(np.arange(n), (count, 1)), axis=1)]
+            drawn = self._source[rng.permuted(np.tile(np.arange(n), (count, 1)), axis=1)]
         else:
             signs = rng.choice([-1, 1], (count, self._blocks.max() + 1))
-            drawn = signs[:, self._blocks, None] * self._frame
+            drawn = signs[:, self._blocks, None] * self._source
         # A draw can fall wholly among the nuisance columns; the jitter then supplies a direction.
         drawn += 1e-8 * rng.standard_normal(self._frame.shape)
         drawn -= self._nuisance @ (self._nuisance.T @ drawn)

@@ -6,11 +6,9 @@ fixes W. Regressing the given proportions on that span removes their error and k
 what is left of the span is H.
 
 The danger is that real effects enter the span, and carry the error back in along the very
-direction that is tested. So the factors are found with the tested directions removed and are then
-scored along them from their loadings, and probes with a sign of an effect are left out.
+direction that is tested. So a factor counts only if it shows with the tested directions removed,
+and probes with a sign of an effect are left out.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
@@ -21,20 +19,14 @@ from pybrainmix._stats.design import Design
 from pybrainmix._stats.linear import LeastSquares, split
 from pybrainmix._stats.moderation import fit_prior
 
+MAX_FACTORS = 10
+
 _ROUNDS = 4
 _SIGN_OF_EFFECT = 0.01
 # How far above the largest eigenvalue of pure noise a factor must stand.
 _MARGIN = 1.25
 _DF_PER_FACTOR = 8
-
-
-class Denoised(NamedTuple):
-    """A design with better proportions, and hidden factors among its covariates."""
-
-    design: Design
-    n_factors: int
-    n_learned: int
-    """In how many of their K − 1 directions the proportions could be improved."""
+_DF_PER_RESAMPLED_FACTOR = 30
 
 
 def composition_signal(design: Design) -> LeastSquares:
@@ -61,29 +53,30 @@ def most_informative(strength: Array, count: int) -> Array:
     return chosen[strength[:, chosen].any(axis=0)]
 
 
-def denoise(given: Design, values: Array, max_factors: int) -> Denoised:
-    """Improve a design from samples × informative probes."""
+def denoise(given: Design, values: Array, max_factors: int) -> tuple[Design, int]:
+    """Improve a design from samples × informative probes.
+
+    Return it with better proportions and its hidden factors, and in how many of their K − 1
+    directions the proportions could be improved.
+    """
     n, k = given.weights.shape
     known = np.linalg.qr(np.hstack([np.ones((n, 1)), given.covariates]))[0]
     target = given.weights - known @ (known.T @ given.weights)
-    room = min(max_factors, (n - given.matrix.shape[1]) // _DF_PER_FACTOR)
-    result = Denoised(given, 0, 0)
+    df = n - given.matrix.shape[1]
+    room = min(max(max_factors, MAX_FACTORS), df // _DF_PER_FACTOR)
+    design = given
     for attempt in range(_ROUNDS):
-        z, p = _standardise(result.design, values)
+        z, p = _standardise(design, values)
         # At first, error in the proportions makes every informative probe look like an effect.
         if attempt:
             z = z[:, p >= min(_SIGN_OF_EFFECT, np.median(p))]
         z -= known @ (known.T @ z)
-        matrix = given._replace(weights=result.design.weights).matrix
-        tested = np.linalg.qr(matrix)[0][:, k + given.covariates.shape[1] :]
-        span, error = _factor_span(z, tested, n - matrix.shape[1] + k - 1, k - 1 + room)
+        basis = np.linalg.qr(design._replace(factors=None).matrix)[0]
+        tested = basis[:, k + given.covariates.shape[1] :]
+        span, error = _factor_span(z, tested, df + k - 1, k - 1 + room)
         change, hidden, n_learned = _regress(target, span, error, n - known.shape[1])
-        hidden = hidden[:, : min(hidden.shape[1], n - matrix.shape[1] - 1)]
-        design = given._replace(
-            weights=given.weights + change, covariates=np.hstack([given.covariates, hidden])
-        )
-        result = Denoised(design, hidden.shape[1], n_learned)
-    return result
+        design = given._replace(weights=given.weights + change, factors=hidden[:, : df // 2])
+    return design._replace(factors=hidden[:, : min(df // 2, max_factors)]), n_learned
 
 
 def _standardise(design: Design, values: Array) -> tuple[Array, Array]:
@@ -100,24 +93,32 @@ def _standardise(design: Design, values: Array) -> tuple[Array, Array]:
     return rest / np.sqrt(variance), p
 
 
+def _components(z: Array, count: int) -> tuple[Array, Array]:
+    """Return the largest eigenvalues of zz' and their eigenvectors, largest first."""
+    wide = z.shape[0] <= z.shape[1]
+    gram = z @ z.T if wide else z.T @ z
+    sizes, vectors = eigh(gram, subset_by_index=[max(len(gram) - count, 0), len(gram) - 1])
+    sizes, vectors = sizes[::-1], vectors[:, ::-1]
+    return sizes, vectors if wide else np.linalg.qr(z @ vectors)[0]
+
+
 def _factor_span(z: Array, tested: Array, dimension: int, most: int) -> tuple[Array, Array]:
     """Return an orthonormal basis of the factors above noise, and the share of error in each."""
     m = z.shape[1]
     outside = z - tested @ (tested.T @ z)
-    wide = len(z) <= m
-    gram = outside @ outside.T if wide else outside.T @ outside
-    most = min(most, dimension - 1, len(gram) - 1)
-    sizes, vectors = eigh(gram, subset_by_index=[len(gram) - most - 1, len(gram) - 1])
-    sizes, vectors = sizes[::-1], vectors[:, ::-1]
-
+    sizes, factors = _components(outside, min(most + 1, dimension))
     # floors[r] is the mean eigenvalue after the first r; Marchenko and Pastur give the largest.
-    floors = (np.trace(gram) - sizes.cumsum() + sizes) / (dimension - np.arange(most + 1))
-    edges = floors * (1 + np.sqrt(dimension / m)) ** 2
-    r = int(np.cumprod(sizes > _MARGIN * np.maximum(edges, 1e-12 * sizes[0]))[:most].sum())
-    factors = vectors[:, :r] if wide else outside @ vectors[:, :r] / np.sqrt(sizes[:r])
-    span = np.linalg.qr(z @ (z.T @ factors) - floors[r] * factors)[0]
-    spike = sizes[:r] - floors[r]
-    return span, dimension * floors[r] / m * sizes[:r] / spike**2
+    floors = (np.vdot(outside, outside) - sizes.cumsum() + sizes) / (
+        dimension - np.arange(len(sizes))
+    )
+    edges = np.maximum(floors * (1 + np.sqrt(dimension / m)) ** 2, 1e-12 * sizes[0])
+    r = int(np.cumprod(sizes > _MARGIN * edges)[:-1].sum())
+
+    # Take the same factors from the whole data, where the tested directions count like any other.
+    whole = _components(z, max(r + tested.shape[1], 1))[1]
+    overlap = np.square(factors[:, :r].T @ whole).sum(axis=0)
+    span = whole[:, np.sort(np.argsort(-overlap)[:r])]
+    return span, dimension * floors[r] / m * sizes[:r] / (sizes[:r] - floors[r]) ** 2
 
 
 def _regress(target: Array, span: Array, error: Array, dimension: int) -> tuple[Array, Array, int]:
@@ -138,4 +139,22 @@ def _regress(target: Array, span: Array, error: Array, dimension: int) -> tuple[
     given = scores @ directions.T
     predicted = span @ in_span[:, :learned] * correlation[:learned]
     change = (predicted - given) * removed @ directions @ upper
-    return np.column_stack([-change.sum(axis=1), change]), span @ in_span[:, learned:], int(learned)
+    # The rest of the span, turned so that the strongest factors come first.
+    rest = in_span[:, learned:]
+    hidden = span @ rest @ np.linalg.eigh(rest.T * error @ rest)[1]
+    return np.column_stack([-change.sum(axis=1), change]), hidden, int(learned)
+
+
+def factors_for_resampling(design: Design) -> Design:
+    """Keep only the factors that go with the variable, and the strongest in larger studies.
+
+    Resampling allows exactly for a factor that is independent of the variable, whereas a factor
+    estimated from few samples fits the resamples a little better than it fits the study.
+    """
+    if design.factors is None or not design.factors.size:
+        return design
+    fit = design._replace(factors=None).solver().fit(design.factors)
+    explained, count = fit.explained(np.arange(len(fit.estimate)))
+    associated = fdtrc(count, fit.df, explained / count / (fit.variance + 1e-300)) < 0.05
+    strongest = np.arange(len(fit.df)) < fit.df // _DF_PER_RESAMPLED_FACTOR
+    return design._replace(factors=design.factors[:, associated | strongest])

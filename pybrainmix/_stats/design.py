@@ -29,6 +29,13 @@ class Design(NamedTuple):
     """Those of the covariates that may act differently in each cell type."""
     specific: bool
     """Whether the variable has an effect in each cell type (M2), or one on the bulk."""
+    factors: Array | None = None
+    """Hidden factors, learned from the data."""
+
+    @property
+    def n_factors(self) -> int:
+        """The number of hidden factors."""
+        return 0 if self.factors is None else self.factors.shape[1]
 
     @property
     def nuisance(self) -> Array:
@@ -37,7 +44,7 @@ class Design(NamedTuple):
         extra = products(self.by_type, self.weights[:, 1:])
         # A level with fewer samples than cell types makes some of its products redundant.
         kept = independent_columns(np.hstack([plain, extra]))[plain.shape[1] :]
-        return np.hstack([plain, extra[:, kept]])
+        return np.hstack([plain, extra[:, kept], *([] if self.factors is None else [self.factors])])
 
     @property
     def effects(self) -> Array:

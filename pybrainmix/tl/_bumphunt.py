@@ -1,5 +1,6 @@
 """Differentially methylated regions."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Literal, get_args
 
@@ -8,19 +9,20 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
-from pybrainmix._core import blocks, container
+from pybrainmix._core import container, threads
 from pybrainmix._core.blocks import Matrix
 from pybrainmix._core.genome import Genome, genome_order
 from pybrainmix._core.messages import require_choice, warn
 from pybrainmix._stats import Array
 from pybrainmix._stats.bumps import N_BINS, BumpModel, judge
+from pybrainmix._stats.denoise import MAX_FACTORS, factors_for_resampling
 from pybrainmix._stats.linear import LeastSquares
 from pybrainmix._stats.regions import Runs
 from pybrainmix._stats.smoothers import Smoother
 from pybrainmix.tl._bumphunter import Cutoff, bumphunter_regions, read_permutations
 from pybrainmix.tl._calibration import calibrated, donors_of, survey
 from pybrainmix.tl._composition import CellTypes
-from pybrainmix.tl._design import MAX_FACTORS, Model, Study, study
+from pybrainmix.tl._design import Model, Study, study
 from pybrainmix.tl._differential import describe
 from pybrainmix.tl._region_table import gather, over_clusters, region_table
 from pybrainmix.tl._terms import Names
@@ -110,7 +112,8 @@ def bumphunt(
     sample, rng = survey(betas), np.random.default_rng(seed)
     if is_calibrated:
         planned = calibrated(planned, betas, max_factors)
-        table = calibrated_regions(betas, adata.var, genome, planned, sample, n_resamples, rng)
+        planned = replace(planned, design=factors_for_resampling(planned.design))
+        table = _regions(betas, adata.var, genome, planned, sample, n_resamples, rng)
     else:
         if permutations is None:
             orders = rng.permuted(np.tile(np.arange(adata.n_obs), (n_resamples, 1)), axis=1)
@@ -121,7 +124,7 @@ def bumphunt(
     return table
 
 
-def calibrated_regions(
+def _regions(
     betas: Matrix,
     var: pd.DataFrame,
     genome: Genome,
@@ -135,7 +138,7 @@ def calibrated_regions(
     model = BumpModel(planned.design, donors, sample)
     solver = donors.solver if donors else planned.design.solver()
     highest, counts, repeats, found = np.zeros(n_resamples), np.zeros(N_BINS, int), 0, []
-    for part in blocks.spans(n_resamples, max(1, _VALUES_PER_PASS // planned.design.effects.size)):
+    for part in threads.spans(n_resamples, max(1, _VALUES_PER_PASS // planned.design.effects.size)):
         frames = model.resamples(part.stop - part.start, rng)
         repeats += model.repeats(frames)
         kernel = partial(_hunt, model, None if part.start else solver, frames)

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from pybrainmix._core import blocks, container
+from pybrainmix._core import blocks, container, threads
 from pybrainmix._core.blocks import Matrix
 from pybrainmix._core.messages import log, warn
 from pybrainmix._stats import Array
@@ -33,7 +33,7 @@ def donors_of(study: Study, sample: Array) -> Donors | None:
 
 
 def calibrated(study: Study, betas: Matrix, max_factors: int) -> Study:
-    """Return the study with its proportions denoised and hidden factors among its covariates."""
+    """Return the study with its proportions denoised and its hidden factors."""
     design = study.design
     free = design.weights.shape[1] - 1
     if max_factors < 0:
@@ -50,22 +50,23 @@ def calibrated(study: Study, betas: Matrix, max_factors: int) -> Study:
 
     candidates = np.concatenate([np.arange(s.start, s.stop) for s in stretches])
     chosen = candidates[most_informative(strength, min(_INFORMATIVE, usable // 4))]
-    result = denoise(design, blocks.take_probes(betas, chosen).astype(float), max_factors)
-    if not result.n_learned:
+    better, n_learned = denoise(
+        design, blocks.take_probes(betas, chosen).astype(float), max_factors
+    )
+    if not n_learned:
         _fall_back("Too few probes differ between the cell types")
         return study
-    if result.n_learned < free:
+    if n_learned < free:
         warn(
             "Some cell types vary too little to learn the error in their proportions, so their "
             "effects may be blurred with others'. Consider merging them by cell_types=."
         )
-    change = float(np.std(result.design.weights - design.weights))
+    change = float(np.std(better.weights - design.weights))
     log.info(
-        "Denoising moved the proportions by SD %.3f, and found %d hidden factors to adjust for.",
-        *(change, result.n_factors),
+        "Denoising moved the proportions by SD %.3f, and found %d hidden factors.",
+        *(change, better.n_factors),
     )
-    notes = {"proportion_change": change, "hidden_factors": result.n_factors}
-    return replace(study, design=result.design, notes=notes)
+    return replace(study, design=better, proportion_change=change)
 
 
 def _strength(solver: LeastSquares, _: int, values: Array) -> Array:
@@ -73,7 +74,7 @@ def _strength(solver: LeastSquares, _: int, values: Array) -> Array:
 
 
 def _stretches(betas: Matrix, count: int, length: int) -> list[slice]:
-    every = blocks.spans(betas.shape[1], length)
+    every = threads.spans(betas.shape[1], length)
     chosen = np.linspace(0, len(every) - 1, min(len(every), count // length + 1))
     return [every[i] for i in chosen.round().astype(int)]
 

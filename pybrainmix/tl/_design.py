@@ -1,6 +1,6 @@
 """The design that site models and regions share, checked before any long work."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, get_args
 
 import numpy as np
@@ -16,7 +16,6 @@ from pybrainmix.tl._composition import CellTypes, composition
 from pybrainmix.tl._terms import Names, Term, as_list, require_estimable, term, variable_term
 
 Model = Literal["M1", "M2", "M3"]
-MAX_FACTORS = 10
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,8 @@ class Study:
     variable: Term
     cell_types: list[str]
     blocks: Array | None
-    notes: dict[str, float] = field(default_factory=dict)
+    proportion_change: float | None = None
+    """The SD by which denoising moved the proportions, if it ran."""
 
     def effect_names(self, effect: Array) -> dict[str, pd.Categorical]:
         """Return the columns `cell_type` and `contrast` for effects given by number."""

@@ -7,16 +7,17 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pybrainmix._core import blocks, container, provenance
+from pybrainmix._core import blocks, container, provenance, threads
 from pybrainmix._core.blocks import Matrix
 from pybrainmix._core.messages import log, require_choice
 from pybrainmix._stats import Array
+from pybrainmix._stats.denoise import MAX_FACTORS
 from pybrainmix._stats.multiple import benjamini_hochberg, inflation
 from pybrainmix._stats.sites import SiteModel, Summary, concatenate, variances
 from pybrainmix._stats.tails import f_tail
 from pybrainmix.tl._calibration import calibrated, donors_of, survey
 from pybrainmix.tl._composition import CellTypes
-from pybrainmix.tl._design import MAX_FACTORS, Model, Study, study
+from pybrainmix.tl._design import Model, Study, study
 from pybrainmix.tl._terms import Names
 
 Method = Literal["calibrated", "ols"]
@@ -103,10 +104,14 @@ def differential(
     sample = survey(betas)
     if is_calibrated:
         planned = calibrated(planned, betas, max_factors)
-    columns, notes = fit_sites(planned, betas, sample, is_calibrated, trend)
+    columns = fit_sites(planned, betas, sample, is_calibrated, trend)
     table = _table(adata, planned, columns)
-    table.attrs = describe(adata, planned, model, method) | notes
-    for contrast, by_type in notes["inflation"].items():
+    each = iter(map(inflation, columns["p_value"]))
+    inflated = {
+        c: {name: next(each) for name in planned.cell_types} for c in planned.variable.labels
+    }
+    table.attrs = describe(adata, planned, model, method) | {"inflation": inflated}
+    for contrast, by_type in inflated.items():
         factors = ", ".join(f"{name} {value:.2f}" for name, value in by_type.items())
         log.info("Genomic inflation for %s: %s.", contrast, factors)
     return table
@@ -120,14 +125,15 @@ def describe(adata: AnnData, planned: Study, model: str, method: str) -> dict[st
         "model": model,
         "method": method,
         "genome_build": provenance.info(adata)["genome_build"],
-        **planned.notes,
+        "proportion_change": planned.proportion_change,
+        "hidden_factors": planned.design.n_factors,
     }
 
 
 def fit_sites(
     planned: Study, betas: Matrix, sample: Array, moderated: bool, trend: bool
-) -> tuple[dict[str, Array], dict[str, dict[str, dict[str, float]]]]:
-    """Return the numeric columns of the site table, each effects × probes, and notes on the fit."""
+) -> dict[str, Array]:
+    """Return the numeric columns of the site table, each effects × probes."""
     trend = trend and moderated and betas.shape[1] >= _MIN_TREND_PROBES
     model = SiteModel(planned.design, donors_of(planned, sample), trend=trend)
     summary = concatenate(blocks.over_probes(partial(_fit, model), betas, label="Fitting sites"))
@@ -136,33 +142,27 @@ def fit_sites(
     names = ["se", "t", "df", "p_value", "fdr"] + ["p_joint", "fdr_joint"] * planned.design.specific
     columns = {name: np.empty_like(summary.estimate) for name in names}
 
-    def test_effect(k: int) -> float:
+    def test_effect(k: int) -> None:
         error, columns["df"][k] = model.error(variance, df, np.array([k]))
         known = ~np.isnan(summary.estimate[k])
         columns["se"][k] = np.sqrt(np.where(known, summary.unscaled[k] * error, np.nan))
         columns["t"][k] = summary.estimate[k] / columns["se"][k]
         columns["p_value"][k] = p = f_tail(columns["t"][k] ** 2, 1, columns["df"][k])
         columns["fdr"][k] = benjamini_hochberg(p)
-        return inflation(p)
 
-    def test_jointly(i: int) -> float:
+    def test_jointly(i: int) -> None:
         effects, count = model.contrasts[i], summary.n_explaining[i]
         error, joint_df = model.error(variance, df, effects)
         f = summary.explained[i] / np.where(count > 0, count * error, np.nan)
         columns["p_joint"][effects] = p = f_tail(f, count, joint_df)
         columns["fdr_joint"][effects] = benjamini_hochberg(p)
-        return np.nan
 
     tests = [partial(test_effect, k) for k in model.contrasts.flat]
     if planned.design.specific:
         tests += [partial(test_jointly, i) for i in range(len(model.contrasts))]
-    factors = np.array(list(blocks.in_threads(lambda test: test(), tests, "Testing")))
-    by_contrast = {
-        label: dict(zip(planned.cell_types, factors[effects].tolist(), strict=True))
-        for label, effects in zip(planned.variable.labels, model.contrasts, strict=True)
-    }
+    threads.for_each(lambda test: test(), tests, "Testing")
     n = np.broadcast_to(summary.n, summary.estimate.shape)
-    return {"estimate": summary.estimate, **columns, "n": n}, {"inflation": by_contrast}
+    return {"estimate": summary.estimate, **columns, "n": n}
 
 
 def _fit(model: SiteModel, _: int, values: Array) -> Summary:

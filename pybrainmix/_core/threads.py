@@ -1,0 +1,66 @@
+"""Using every core, or as many as PYBRAINMIX_THREADS allows."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from pybrainmix._core.messages import progress
+
+S = TypeVar("S")
+T = TypeVar("T")
+
+
+def thread_count() -> int:
+    """Return PYBRAINMIX_THREADS, or else the number of cores that this process may use."""
+    if setting := os.environ.get("PYBRAINMIX_THREADS"):
+        if not setting.isdecimal() or int(setting) < 1:
+            raise ValueError(f"PYBRAINMIX_THREADS must be a positive integer, not {setting!r}.")
+        return int(setting)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Hold BLAS to one thread, for work that is spread over the cores already."""
+    return _blas().limit(limits=1, user_api="blas")
+
+
+def in_threads(work: Callable[[S], T], items: Sequence[S], label: str) -> Iterator[T]:
+    """Yield `work(item)` in order, holding few results at once and BLAS to one thread each."""
+
+    def results() -> Iterator[T]:
+        threads = min(thread_count(), len(items))
+        if threads <= 1:
+            yield from map(work, items)
+            return
+        with ThreadPoolExecutor(threads) as pool:
+            pending: deque[Future[T]] = deque()
+            for item in items:
+                pending.append(pool.submit(work, item))
+                if len(pending) > 2 * threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+
+    with one_blas_thread():
+        yield from progress(results(), len(items), label)
+
+
+def for_each(work: Callable[[S], None], items: Sequence[S], label: str) -> None:
+    """Run `work` on each item, for its effect."""
+    deque(in_threads(work, items, label), maxlen=0)
+
+
+def spans(length: int, size: int) -> list[slice]:
+    """Cut `range(length)` into slices of at most `size`."""
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]

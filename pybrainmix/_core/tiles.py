@@ -1,0 +1,69 @@
+"""A matrix in a zarr store, cut into tiles that serve reading by sample and by probe alike."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from numpy.typing import DTypeLike
+from zarr.codecs import BloscCodec
+
+from pybrainmix._stats import Array
+
+BAND = 16
+"""The samples in a tile, and so in a task that works by sample."""
+
+_STRIP_VALUES = 2**25
+_WIDTHS = 2**11, 2**15
+
+
+def strip_width(n_samples: int) -> int:
+    """Return the probes in a tile: as many as keep a task that works by probe near 128 MB."""
+    return int(np.clip(2 ** int(np.log2(_STRIP_VALUES / max(n_samples, 1))), *_WIDTHS))
+
+
+@dataclass(frozen=True, eq=False)
+class Tiles:
+    """An array on disk. It travels to workers as a path, and each opens it for itself."""
+
+    path: Path
+    shape: tuple[int, int]
+    dtype: np.dtype[Any]
+    tile: tuple[int, int]
+    ndim = 2
+
+    @classmethod
+    def open(cls, path: Path) -> "Tiles":
+        """Describe an existing array."""
+        array = zarr.open_array(path, mode="r")
+        return cls(path.resolve(), array.shape, array.dtype, array.chunks)
+
+    @classmethod
+    def create(cls, path: Path, shape: tuple[int, int], dtype: DTypeLike) -> "Tiles":
+        """Make an empty array that anndata reads as a dense matrix."""
+        zarr.create_array(
+            path,
+            shape=shape,
+            dtype=dtype,
+            chunks=(BAND, max(1, min(shape[1], strip_width(shape[0])))),
+            compressors=BloscCodec(cname="lz4", clevel=1, shuffle="shuffle"),
+            attributes={"encoding-type": "array", "encoding-version": "0.2.0"},
+            overwrite=True,
+        )
+        return cls.open(path)
+
+    def _array(self, mode: str) -> Any:
+        # zarr reads an absent tile as zeros, so a store that is out of reach must fail here.
+        if not self.path.is_dir():
+            raise FileNotFoundError(
+                f"{self.path} is gone, or lies where this worker cannot see it. On a cluster, the "
+                "store, the results and PYBRAINMIX_SCRATCH must be on a shared file system."
+            )
+        return zarr.open_array(self.path, mode=mode).with_config({"write_empty_chunks": True})
+
+    def __getitem__(self, key: Any) -> Array:
+        return self._array("r").oindex[key]
+
+    def __setitem__(self, key: Any, values: Array) -> None:
+        self._array("r+")[key] = values
