@@ -7,8 +7,12 @@ import numpy as np
 import pandas as pd
 
 from pybrainmix._core.manifest.table import positions
+from pybrainmix._core.provenance import UNKNOWN
 from pybrainmix._stats import Array
 from pybrainmix._stats.regions import clusters
+
+_BUILD = re.compile(r"(?i)(?:hg|grch|ncbi|lift)(18|19|36|37|38)(?!\d)")
+_UCSC_NAMES = {"18": "hg18", "36": "hg18", "19": "hg19", "37": "hg19", "38": "hg38"}
 
 
 class Genome(NamedTuple):
@@ -40,3 +44,9 @@ def genome_order(var: pd.DataFrame, max_gap: int) -> Genome:
 
 def _natural(name: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
+
+
+def build_named_in(text: str) -> str:
+    """Return the last human genome build that a text names, as hg18, hg19 or hg38."""
+    found = _BUILD.findall(text)
+    return _UCSC_NAMES[found[-1]] if found else UNKNOWN
