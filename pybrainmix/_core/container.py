@@ -36,14 +36,9 @@ def build(
             repeated = listing(names[names.duplicated()].unique())
             raise ValueError(f"These {what} names stand more than once: {repeated}.")
     if manifest is not None:
-        known = manifest.probes.reindex(var.index)
-        if len(var) and known["address_a"].isna().all():
-            raise ValueError(
-                f"The {manifest.array} manifest holds none of the probes ({listing(var.index, 3)})."
-            )
         array = manifest.array
         genome_build = genome_build if "pos" in var else manifest.genome_build
-        var = known.drop(columns=var.columns, errors="ignore").join(var)
+        var = with_manifest(var, manifest)
 
     matrices = {name: np.asarray(m, np.float32) for name, m in (layers or {}).items()}
     betas = np.asarray(betas, np.float32)
@@ -56,6 +51,16 @@ def build(
     adata = AnnData(betas, obs=obs, var=var, layers=matrices, obsm=obsm)
     provenance.update(adata, array=array, genome_build=genome_build)
     return adata
+
+
+def with_manifest(var: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
+    """Return `var` with those of the manifest's columns that it lacks."""
+    known = manifest.probes.reindex(var.index)
+    if len(var) and known["address_a"].isna().all():
+        raise ValueError(
+            f"The {manifest.array} manifest holds none of the probes ({listing(var.index, 3)})."
+        )
+    return known.drop(columns=var.columns, errors="ignore").join(var)
 
 
 def layer_names(adata: AnnData) -> list[str]:

@@ -1,6 +1,5 @@
 """A seeded simulator of bulk cohorts and sorted references."""
 
-from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from pybrainmix import panels
-from pybrainmix._core import blocks, container, provenance
+from pybrainmix._core import container, provenance, threads
 from pybrainmix._core.files import PathLike
 from pybrainmix._core.manifest import Manifest, ManifestLike, load_manifest
 from pybrainmix._core.signals import Scan, from_scans
@@ -67,7 +66,7 @@ class Simulation:
     def betas(self) -> AnnData:
         """Return the samples as betas, free of the scanner's artefacts."""
         values = np.empty((len(self.samples), len(self._methylome.var)), np.float32)
-        for i, row in enumerate(blocks.in_threads(self._betas, range(len(values)), "Simulating")):
+        for i, row in enumerate(threads.in_threads(self._betas, range(len(values)), "Simulating")):
             values[i] = row
         adata = container.build(
             values,
@@ -111,10 +110,35 @@ class Simulation:
                 idat = Idat(self._scanner.addresses, means, beads)
                 write_idat(path, idat, slide=sample["slide"], position=sample["position"])
 
-        deque(blocks.in_threads(write, range(len(self.samples)), "Writing IDAT files"), maxlen=0)
+        threads.for_each(write, range(len(self.samples)), "Writing IDAT files")
         names = {"slide": "Sentrix_ID", "position": "Sentrix_Position"}
         self.samples.rename(columns=names).to_csv(folder / "SampleSheet.csv", index=False)
         write_manifest(self.manifest, folder / "manifest.csv")
+
+    def recovery(self, regions: pd.DataFrame, fwer: float = 0.05) -> tuple[pd.DataFrame, int]:
+        """Compare a table of `tl.bumphunt` with the truth.
+
+        Returns
+        -------
+        DataFrame
+            The planted regions, with the `estimate` and `fwer` of the best significant region
+            that overlaps each in its own cell type, or NaN.
+        int
+            The number of significant regions that overlap none.
+        """
+        called = regions[regions["fwer"] <= fwer].astype({"cell_type": str, "chrom": str})
+        pairs = self.regions.reset_index(names="planted").merge(
+            called.reset_index(names="called"), on=["cell_type", "chrom"], suffixes=("", "_called")
+        )
+        pairs = pairs[
+            (pairs["start"] <= pairs["end_called"]) & (pairs["end"] >= pairs["start_called"])
+        ]
+        best = (
+            pairs.sort_values("fwer", kind="stable")
+            .groupby("planted")[["estimate", "fwer"]]
+            .first()
+        )
+        return self.regions.join(best), len(called) - pairs["called"].nunique()
 
     def _by_type(self, values: Array) -> pd.DataFrame:
         return pd.DataFrame(values.T, self._methylome.var.index, self.panel.cell_types, copy=True)

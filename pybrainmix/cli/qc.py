@@ -1,0 +1,37 @@
+"""`pybrainmix qc`: quality control alone."""
+
+from pybrainmix.cli import options
+
+
+def qc(
+    source: options.Input,
+    out: options.OutFolder,
+    manifest: options.Manifest = None,
+    sample_sheet: options.SampleSheet = None,
+    engine: options.Engine = options.EngineName.native,
+    skip_checks: options.SkipChecks = None,
+    out_of_core: options.OutOfCore = None,
+    scheduler: options.Scheduler = None,
+    force: options.Force = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Flag failed and mislabelled samples, and drop nothing.
+
+    Writes report.html, qc.csv and data.h5ad (out of core, data.zarr), which `run` can take.
+
+    \b
+    Example:
+      pybrainmix qc idats/ --out qc/
+    """
+    from pybrainmix.cli.inputs import Source
+    from pybrainmix.cli.jobs import execute
+
+    execute(
+        Source(source, manifest, sample_sheet, engine.value),
+        out,
+        None,
+        force=force,
+        out_of_core=out_of_core,
+        scheduler=scheduler,
+        skip_checks=options.names(skip_checks),
+    )
