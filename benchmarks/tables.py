@@ -27,13 +27,13 @@ def write(path: Path, n_probes: int, n_samples: int, digits: int) -> None:
     csv.write_csv(pa.table({"ID_REF": [f"cg{i:08d}" for i in range(n_probes)], **columns}), path)
 
 
-def measure(reader: str, path: Path) -> tuple[float, float]:
-    """Return the seconds taken and the process's peak memory in MB."""
-    start = time.perf_counter()
+def measure(reader: str, path: Path) -> tuple[float, float, float]:
+    """Return the seconds on the clock and on the processor, and the peak memory in MB."""
+    clock, processor = time.perf_counter(), time.process_time()
     READERS[reader](path)
-    seconds = time.perf_counter() - start
+    seconds = time.perf_counter() - clock, time.process_time() - processor
     unit = 1e6 if sys.platform == "darwin" else 1e3
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
+    return *seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
 
 
 def main(n_probes: int = 865_000, n_samples: int = 50) -> None:
@@ -46,9 +46,9 @@ def main(n_probes: int = 865_000, n_samples: int = 50) -> None:
                 f"{n_probes:,} × {n_samples}, {digits} digits, {path.stat().st_size / 1e6:.0f} MB"
             )
             results = [fresh.submit(measure, reader, path).result() for reader in READERS]
-            for reader, (seconds, memory) in zip(READERS, results, strict=True):
-                print(f"  {reader:16} {seconds:5.2f} s {memory:6.0f} MB")
-            speed, memory = np.divide(*results)
+            for reader, (seconds, cpu, memory) in zip(READERS, results, strict=True):
+                print(f"  {reader:16} {seconds:5.2f} s {cpu:5.2f} CPU s {memory:6.0f} MB")
+            speed, _, memory = np.divide(*results)
             print(f"  {speed:.1f} times as fast, in {1 / memory:.0%} of the memory")
 
 

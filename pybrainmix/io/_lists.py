@@ -12,4 +12,6 @@ def read_names(path: Path) -> list[str]:
     for source in sources(path):
         with source.open() as stream:
             words += re.findall(r"""[^\s,;|"']+""", stream.read().decode("utf-8-sig"))
+    if not words:
+        raise ValueError(f"{path} is empty. It should list probes.")
     return words

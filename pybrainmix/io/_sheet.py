@@ -131,11 +131,12 @@ def _split(table: pd.DataFrame, source: str) -> tuple[pd.DataFrame, pd.DataFrame
         by_cause = pd.DataFrame(faults).groupby(0, sort=False)[1]
         found = [f"sample {listing(where, 3)}: {cause}" for cause, where in by_cause]
         raise ValueError(f"{source}, {'; '.join(found)}.")
-    places = pd.DataFrame(rows, columns=["", "slide", "position"], dtype=object).set_index("")
+    names = [row[0] for row in rows]
+    places = pd.DataFrame([row[1:] for row in rows], names, ["slide", "position"], object)
     if len(repeated := places.index[places.index.str.lower().duplicated()]):
         raise ValueError(f"{source} has more than one row for {listing(repeated)}.")
     rest = table.iloc[:, [i for i in range(table.shape[1]) if i not in roles.values()]]
-    return places.rename_axis(None), rest.set_axis(places.index.rename(None))
+    return places, rest.set_axis(names)
 
 
 def _joined(places: pd.DataFrame, rest: pd.DataFrame) -> pd.DataFrame:

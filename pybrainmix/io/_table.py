@@ -63,6 +63,8 @@ def read_table(
         obs, kept = add_samples(obs, samples)
         matrices = matrices if kept.all() else {k: m[kept] for k, m in matrices.items()}
 
+    if any(((p < 0) | (p > 1)).any() for p in matrices.get("detection_p", [])):
+        raise ValueError(f"{path} has detection p-values outside 0 to 1. Check its header.")
     if "values" in matrices:
         betas = matrices.pop("values")
         scale = to_betas(betas, scale, grid, obs.index)

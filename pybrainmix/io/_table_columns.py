@@ -13,15 +13,17 @@ from pybrainmix.io._idat_files import sentrix
 from pybrainmix.io._text import Rows
 
 PROBE = re.compile(r"(cg\d+|rs\d+|ch\.\w+\.\w+|nv-[\w-]+)(_\w+)?", re.IGNORECASE)
+FRACTION = re.compile(r"-?0[.,]\d+([eE]-?\d+)?")
 
 _GAP = r"[\s._:-]"
 _QUANTITIES = {
     "detection_p": rf"(det(ection)?{_GAP}*)?p{_GAP}*val(ue)?s?|detection({_GAP}*p)?|det{_GAP}*p",
-    "unmeth": rf"un{_GAP}?meth(ylated)?({_GAP}*(signal|intensity))?|signal{_GAP}*a",
-    "meth": rf"meth(ylated)?({_GAP}*(signal|intensity))?|signal{_GAP}*b",
+    "unmeth": rf"un{_GAP}?meth(ylated)?({_GAP}*(signal|intensity))?|signal{_GAP}*a|u",
+    "meth": rf"meth(ylated)?({_GAP}*(signal|intensity))?|signal{_GAP}*b|m",
     "beads_a": rf"(avg{_GAP})?nbeads{_GAP}a",
     "beads_b": rf"(avg{_GAP})?nbeads{_GAP}b",
-    "values": rf"(avg{_GAP}*)?beta({_GAP}*values?)?|m{_GAP}*val(ue)?s?",
+    "values": rf"(avg{_GAP}*)?beta({_GAP}*values?)?",
+    "m_values": rf"m{_GAP}*val(ue)?s?",
     "unused": rf"intensity|bead{_GAP}stderr{_GAP}[ab]|narrays|signal{_GAP}(red|grn)",
 }
 # The quantity stands alone (perhaps numbered, by R or pandas), after the sample, or before it.
@@ -39,7 +41,7 @@ _CHROM, _POS = ("chrom", "chr", "chromosome", "seqnames"), ("pos", "position", "
 _INDEX = re.compile(r"|index|unnamed\d*|x|row(names?|number)?|no")
 _ANNOTATION = re.compile(
     r"start|end|width|strand|genomebuild|address[ab]id|probeid[ab]|genes?(name|symbol)?|symbol|"
-    r"(ucsc|relationto|gencode|regulatory|probesnps|phantom).*|islands?(name)?|enhancer|dmr|dhs|"
+    r"(ucsc|relationto|gencode|regulatory|probesnps|snp(id|dist|minor)|phantom).*|islands?(name)?|enhancer|dmr|dhs|"
     r"colorchannel|nextbase|notes?|comments?"
 )
 # Columns that show a table to hold an analysis's results, and those that may stand beside them.
@@ -68,9 +70,7 @@ def interpret(header: Sequence[str], rows: Rows, path: Path) -> Columns:
         [row[i] for row in rows if i < len(row) and row[i].lower() not in MISSING]
         for i in range(len(header))
     ]
-    text = {
-        i for i, found in enumerate(cells) if 2 * sum(map(is_number, found[:40])) < len(found[:40])
-    }
+    text = {i for i, found in enumerate(cells) if _is_text(found[:40])}
     chrom, pos = (next((plain.index(n) for n in ns if n in plain), None) for ns in (_CHROM, _POS))
     placed = chrom is not None and pos is not None
     known = {i for i, name in enumerate(plain) if _ANNOTATION.fullmatch(name)} | {chrom, pos}
@@ -80,13 +80,20 @@ def interpret(header: Sequence[str], rows: Rows, path: Path) -> Columns:
     for i in range(len(header)):
         counts = _counts(cells[i])
         index = _INDEX.fullmatch(plain[i]) and (i < (name or 1) or counts or not cells[i])
-        before = counts and i < (name or 0) and len(set(cells[i])) == len(cells[i])
+        before = counts and i < (name or 0) and _label(header[i])[0] == "bare"
         if not (i == name or i in text or i in known or index or before or plain[i] in _NAMES[:-2]):
             numeric.append(i)
     if any(_RESULTS.fullmatch(plain[i]) for i in numeric):
         numeric = _without_results(header, plain, numeric, path)
     quantities = _quantities(header, cells, numeric, path)
     return Columns(name, *((chrom, pos) if placed else (None, None)), quantities)
+
+
+def _is_text(cells: list[str]) -> bool:
+    """A column with any beta in it is a sample's, unless it holds lists such as 0.1;0.3."""
+    if any(map(FRACTION.fullmatch, cells)):
+        return any(";" in cell for cell in cells)
+    return 2 * sum(map(is_number, cells)) < len(cells)
 
 
 def _counts(cells: list[str]) -> bool:
@@ -132,10 +139,15 @@ def _quantities(
     signals = [i for i in numeric if labels[i][0] in ("meth", "unmeth")]
     if not any((number(cell) or 0) > 100 for i in signals for cell in cells[i]):
         labels |= {i: ("bare", header[i]) for i in signals}  # Such as "Methylated control".
+    with_betas = {sample for quantity, sample in labels.values() if quantity == "values"}
+    for i, (quantity, sample) in labels.items():
+        if quantity == "m_values":
+            labels[i] = "unused" if sample in with_betas else "values", sample
     if any(quantity in ("values", "meth") for quantity, _ in labels.values()):
-        # Among columns that state their quantity, the bare ones of whole numbers annotate.
+        # Beside columns that state their quantity, bare ones annotate unless they may be betas.
+        studio = any(name.endswith(".AVG_Beta") for name in header)
         bare = [i for i in numeric if labels[i][0] == "bare"]
-        labels |= {i: ("unused", "") for i in bare if _counts(cells[i]) or not cells[i]}
+        labels |= {i: ("unused", "") for i in bare if studio or _counts(cells[i]) or not cells[i]}
     if any(quantity == "bare" for quantity, _ in labels.values()):
         labels |= {i: ("bare", header[i]) for i in numeric if labels[i][0] == "values"}
 

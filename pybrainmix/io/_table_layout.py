@@ -10,15 +10,18 @@ import pandas as pd
 
 from pybrainmix._core.manifest.table import positions
 from pybrainmix._core.messages import listing
+from pybrainmix._core.obs import find
 from pybrainmix._stats import Array
 from pybrainmix.io._cells import MISSING, decimal_mark, is_number, number, text_table, typed
-from pybrainmix.io._idat_files import with_places
+from pybrainmix.io._idat_files import sentrix, with_places
 from pybrainmix.io._table_body import Parser
-from pybrainmix.io._table_columns import PROBE, interpret
+from pybrainmix.io._table_columns import FRACTION, PROBE, interpret
 from pybrainmix.io._table_samples import geo_samples
 from pybrainmix.io._text import Grid, Rows, is_marker, locate, width
 
 _NO_NAME = re.compile(r"|NA(\.\d+)?|nan", re.IGNORECASE)
+_SAMPLE_NAMES = ("basename", "sample", "samplename", "sampleid", "id")
+_SUMMARY = re.compile(r"(totals?|sum|mean|average|median):?", re.IGNORECASE)
 
 
 class Contents(NamedTuple):
@@ -31,7 +34,7 @@ class Contents(NamedTuple):
 
 def read_contents(grid: Grid) -> Contents:
     """Read the table that `locate_values` found."""
-    return _by_sample(grid) if _names_probes(grid.header) else _by_probe(grid)
+    return _by_sample(grid) if _samples_in_rows(grid) else _by_probe(grid)
 
 
 def _find_header(rows: Rows) -> int | None:
@@ -47,7 +50,11 @@ def _find_header(rows: Rows) -> int | None:
     usual = int(np.median([width(rows[i]) for i in sorted(data)[-20:]]))
     for i in range(start, max(data)):
         below = next((j for j in range(i + 1, end) if not rows[j][0].startswith("#")), end)
-        if below in data and width(rows[i]) >= usual - 1 and not rows[i][0].startswith("!"):
+        if below not in data or rows[i][0].startswith("!"):
+            continue
+        # R's header is one cell short. So may a title be, above samples that are numbered.
+        numbered = all(map(str.isdecimal, rows[below][1:])) and not PROBE.fullmatch(rows[below][0])
+        if width(rows[i]) >= usual or (width(rows[i]) == usual - 1 and not numbered):
             return i
     return None
 
@@ -59,9 +66,13 @@ def _holds_values(row: list[str]) -> bool:
     return any(map(is_number, cells)) or (empty and named)
 
 
-def _names_probes(header: list[str]) -> bool:
-    count = sum(bool(PROBE.fullmatch(name)) for name in header[:1000])
-    return count > 1 or (count == 1 and not PROBE.fullmatch(header[0]))
+def _samples_in_rows(grid: Grid) -> bool:
+    """Go by the probes' names, of which a sample called CG1 is not one; else by the samples'."""
+    across = [name for name in grid.header[:1000] if PROBE.fullmatch(name)]
+    down = [cell for cell in grid.first[0][:1000] if PROBE.fullmatch(cell)]
+    if across or down:
+        return max(map(len, across), default=0) > max(map(len, down), default=0)
+    return all(sentrix(row[0]) or row[0].startswith("GSM") for row in grid.first)
 
 
 def locate_values(path: Path) -> Grid:
@@ -76,8 +87,10 @@ def locate_values(path: Path) -> Grid:
             f"{path} has a header but no values. GEO leaves a series matrix empty where the "
             "values are in a supplementary file: read that file."
         )
-    fractions = [c for c in grid.header[:200] if re.match(r"-?0[.,]\d", c) and is_number(c)]
-    if fractions or (PROBE.fullmatch(grid.header[0]) and not _names_probes(grid.header)):
+    first, *others = grid.header[:200]
+    if any(map(FRACTION.fullmatch, others)) or (
+        PROBE.fullmatch(first) and any(map(is_number, others))
+    ):
         raise ValueError(f"{path} has no header row. Add one that names the samples.")
     return grid
 
@@ -120,16 +133,19 @@ def _by_probe(grid: Grid) -> Contents:
 
 
 def _probes(cells: dict[str, list[str]], empty: Array, path: Path) -> tuple[pd.DataFrame, Array]:
-    """Return `var`, and which rows make it: one without values must be named as a probe is."""
+    """Return `var`, and which rows make it: not totals, nor empty ones unless they name a probe."""
     names = cells.get("name") or [f"{c}:{p}" for c, p in zip(*cells.values(), strict=True)]
     kept = ~empty
     kept[empty] = [bool(PROBE.fullmatch(names[i])) for i in np.flatnonzero(empty)]
+    for i in range(max(len(names) - 5, 0), len(names)):
+        kept[i] &= not _SUMMARY.fullmatch(names[i])
     var = pd.DataFrame(index=_probe_names(names))
     if "pos" in cells:
         pos = pd.Series([_position(cell, path) for cell in cells["pos"]])
         var = positions(pd.Series(cells["chrom"]), pos).set_axis(var.index)
         if "name" not in cells:
-            var.index = pd.Index(var["chrom"].astype(str) + ":" + var["pos"].astype(str))
+            places = var["chrom"].astype(str) + ":" + var["pos"].astype(str)
+            var.index = var.index.where(var["pos"].isna(), places.to_numpy())
     var = var if kept.all() else var[kept]
     if len(unnamed := np.flatnonzero(var.index.isin(["", "NA"]))):
         raise ValueError(f"{path}: row {listing(unnamed + 1)} has values but no probe name.")
@@ -154,12 +170,13 @@ def _by_sample(grid: Grid) -> Contents:
     """Read a table with a row for each sample. Columns that are not probes describe the samples."""
     path, header = grid.source.path, _header(grid)
     is_probe = [bool(PROBE.fullmatch(name)) for name in header]
+    if not any(is_probe):
+        cells = enumerate(grid.first[0][: width(header)])
+        is_probe = [i > 0 and number(cell) is not None for i, cell in cells]
     numeric = np.flatnonzero(is_probe).tolist()
-    text = [
-        i
-        for i, name in enumerate(header)
-        if not is_probe[i] and not _NO_NAME.fullmatch(name or "_")
-    ]
+    # R calls NA the probes that it could not find.
+    others = np.flatnonzero(np.logical_not(is_probe)).tolist()
+    text = [i for i in others if not header[i] or not _NO_NAME.fullmatch(header[i])]
     if not text:
         raise ValueError(f"{path} has probes in its columns, but no column of sample names.")
     parser = _parser(grid, header, text, numeric)
@@ -173,9 +190,9 @@ def _by_sample(grid: Grid) -> Contents:
 
 
 def _sample_column(table: pd.DataFrame) -> int:
-    """Take the first column, unless it only numbers the rows and the next can name them."""
+    """Take a column that is called so, or else the first that does more than number the rows."""
+    names = list(table.columns)
     numbers = [[str(n + first) for n in range(len(table))] for first in (0, 1)]
-    for i in range(table.shape[1] - 1):
-        if table.iloc[:, i].tolist() not in numbers or "sample" in table.columns[i].lower():
-            return i
-    return table.shape[1] - 1
+    naming = [i for i in range(len(names)) if table.iloc[:, i].tolist() not in numbers] or [0]
+    called = find(names, _SAMPLE_NAMES)
+    return names.index(called) if called and names[naming[0]] else naming[0]

@@ -44,13 +44,17 @@ def _are_betas(values: Array) -> bool:
 
 
 def _declared(values: Array, grid: Grid) -> Scale:
-    """Return the scale that the file states, provided that its values agree."""
+    """Return the scale that the file states. Its prose counts only if the values are not betas."""
     if any(cell.endswith("%") and cell[0].isdecimal() for cell in grid.first[0]):
         return "percent"
+    header = " ".join(grid.header[:1000])
+    negative = np.fmin.reduce(values, axis=None) < 0
+    if _M_VALUES.search(header) and "beta" not in header.lower():
+        return "m" if negative or np.fmax.reduce(values, axis=None) > 1 else "beta"
     if _are_betas(values):
         return "beta"
     notes = [row for row in grid.above if not row[0].startswith("!") or "processing" in row[0]]
-    words = " ".join(cell for row in (*notes, grid.header) for cell in row)
-    if np.fmin.reduce(values, axis=None) < 0:
+    words = " ".join([header, *(cell for row in notes for cell in row)])
+    if negative:
         return "m" if _M_VALUES.search(words) else "beta"
     return "percent" if _PERCENT.search(words) else "beta"

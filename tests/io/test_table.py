@@ -46,6 +46,7 @@ SAVED = {
     "no last newline": CLEAN.strip(),
     "titles": "Cortex, all samples\n# saved 2024\n,,\n" + CLEAN,
     "footer": CLEAN + "\n# the end\nExported by hand\n",
+    "totals": CLEAN + "Mean,0.56,0.5\n",
     "empty rows": CLEAN.replace("\n", "\n,,\n\n"),
     "NA rows": CLEAN.replace("cg01", "NA,NA,NA\ncg01") + "NA.1,NA,NA\n",
     "null": CLEAN.replace(",,", ",null,"),
@@ -58,6 +59,12 @@ SAVED = {
     "capitals": CLEAN.replace("cg", "CG"),
     "samples in rows": BETAS.to_csv(),
     "numbered samples in rows": BETAS.rename_axis("sample").reset_index().to_csv(sep=";"),
+    "samples named after groups": BETAS.rename_axis("Sample")
+    .assign(g=["a", "b"])
+    .reset_index()
+    .set_index("g")
+    .to_csv(),
+    "betas beside M-values": columns("s1 Mval", -3, "", 9).replace(",s1,s2", ",s1 beta,s2 beta"),
     "percent signs": "ID_REF,s1,s2\ncg01,12.5%,50%\ncg02,,75%\ncg03,100%,25%\n",
     "titled percentages": "Methylation (%)\n" + (BETAS.T * 100).to_csv(),
 }
@@ -99,8 +106,8 @@ def test_p_values_between_betas(read, header):
 
 
 def test_samples_named_like_quantities_or_numbers_stay(read):
-    names = ["2963", "fully methylated", "TGF_beta", "X", "f"]
-    assert list(read(f"ID,{','.join(names)}\ncg01,0.1,0.9,0.5,0.2,1\n").obs_names) == names
+    names = ["2963", "fully methylated", "TGF_beta", "X", "f", "CG1", "a_M"]
+    assert list(read(f"ID,{','.join(names)}\ncg01,0.1,0.9,0.5,0.2,1,0,0\n").obs_names) == names
 
 
 def test_signal_table_lets_pfilter_and_dasen_run(raw, golden, tmp_path):
@@ -117,14 +124,29 @@ def test_signal_table_lets_pfilter_and_dasen_run(raw, golden, tmp_path):
     np.testing.assert_array_equal(ours.X, theirs.X)
 
 
+def test_title_above_numbered_samples(read):
+    assert list(read("Study,GSE1\nID_REF,1,2\ncg01,0.1,0.2\n").obs_names) == ["1", "2"]
+
+
+def test_accessions_show_samples_in_rows(read):
+    adata = read("sample,tile 1,tile 2\nGSM1,0.1,0.2\n")
+    assert (list(adata.obs_names), list(adata.var_names)) == (["GSM1"], ["tile 1", "tile 2"])
+
+
+@pytest.mark.parametrize("header", ["a.Signal_A,a.Signal_B", "a_U,a_M", "Unmeth a,Meth a"])
+def test_names_of_signals(read, header):
+    adata = read(f"{header},TargetID\n250,750,cg01\n900,100,cg02\n")
+    np.testing.assert_allclose(adata.X, [[0.75, 0.1]])
+
+
 def test_genome_studio_report(read):
     fields = "AVG_Beta,Intensity,Avg_NBEADS_A,Avg_NBEADS_B,Signal_A,Signal_B,Detection Pval"
     text = (
         "[Header]\nGSGX Version,1.9.0\nNum Samples,1\n[Sample Methylation Profile]\n"
-        f"Index,TargetID,{','.join(f's 1.{f}' for f in fields.split(','))},ILMNID,CHR,MAPINFO,\n"
-        "1,cg01,0.7,1000,9,12,250,750,0.00,cg01,X,1500,\n"
-        "2,cg02,0.1,1000,9,2,900,100,0.20,cg02,7,20,\n"
-        "3,rs01,0.5,1000,9,9,500,500,0.00,rs01,,,\n"
+        f"Index,TargetID,{','.join(f's 1.{f}' for f in fields.split(','))},MAF,CHR,MAPINFO,\n"
+        "1,cg01,0.7,1000,9,12,250,750,0.00,0.3,X,1500,\n"
+        "2,cg02,0.1,1000,9,2,900,100,0.20,0.1,7,20,\n"
+        "3,rs01,0.5,1000,9,9,500,500,0.00,0.5,,,\n"
         "[Control Probe Profile]\nIndex,TargetID,s 1.Signal_Grn\n1,NEGATIVE,200\n"
     )
     adata = read(text.replace(",", "\t").replace("\n", "\r\n"))
@@ -212,6 +234,8 @@ def test_samples_join_by_name(read, tmp_path):
         (CLEAN.replace("cg02", ""), "values but no probe name"),
         (CLEAN.replace("0.75", "-999"), "does not hold betas: the values of s2"),
         (CLEAN.replace("s2", ""), "values without a name"),
+        ("ID,a,b\ncg01,0.1,failed\ncg02,0.1,failed\ncg03,0.1,0.2", "'failed', in column 'b'"),
+        ("ID,a,a_pval\ncg01,0.1,20\n", "p-values outside 0 to 1"),
         (CLEAN.partition("\n")[2], "no header row"),
         ("ID,a Methylated,a Unmethylated,b Methylated\ncg01,900,800,700\n", "column for b"),
         (SERIES.replace('"cg01"\t-2\t0\n', ""), "header but no values"),

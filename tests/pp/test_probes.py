@@ -84,7 +84,7 @@ def test_real_suffixed_names_collapse_to_their_means(data):
     names = pd.read_csv(data / "downloads/MSA.ordering.tsv.gz", sep="\t")["Probe_ID"]
     names = pd.Index(names[names.str.startswith("cg")][:30_000].to_numpy())
     adata = array("MSA", names, np.random.default_rng(0).random((2, len(names))))
-    expected = adata.to_df().T.groupby(names.str[:10]).mean().T
+    expected = adata.to_df().T.groupby(names.str[:10]).mean().T.astype(np.float32)
     assert expected.shape[1] < 29_000
     pd.testing.assert_frame_equal(pbm.pp.collapse_replicates(adata).to_df(), expected)
 

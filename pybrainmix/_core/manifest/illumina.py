@@ -21,6 +21,7 @@ from pybrainmix._core.manifest.table import (
     relabel,
 )
 from pybrainmix._core.messages import listing
+from pybrainmix._core.obs import plain_name
 from pybrainmix._core.provenance import UNKNOWN
 
 _LABEL = pa.dictionary(pa.int32(), pa.string())
@@ -38,7 +39,7 @@ _COLUMNS = {
 }
 _REQUIRED = ["probe", "address_a", "address_b", "channel"]
 _BUILDS = {"36": "hg18", "18": "hg18", "37": "hg19", "19": "hg19", "38": "hg38"}
-_HEADER = re.compile(rb'(?i)(?:\A|[\r\n])(?:\xef\xbb\xbf)?("?IlmnID"?([,;\t])[^\r\n]*)')
+_HEADER = re.compile(rb"(?i)(?<![^\r\n])[^\r\n]*Ilmn[ _]?ID[^\r\n]*")
 _CONTROLS = re.compile(rb"\[(?i:controls)\]")
 
 
@@ -70,17 +71,20 @@ def _parse(path: Path) -> pd.DataFrame:
     header = _HEADER.search(content, 0, 100_000)
     if header is None:
         raise ValueError(
-            f"{path} is not an Illumina manifest: no row starts with IlmnID. "
+            f"{path} is not an Illumina manifest: it has no column IlmnID. "
             "Give the manifest's CSV file, not its .bpm file."
         )
-    delimiter = header[2].decode()
+    delimiter = max(",;\t", key=lambda mark: header[0].count(mark.encode()))
     section = _CONTROLS.search(content, header.end())
     end = len(content)
     if section:
         end = max(content.rfind(newline, 0, section.start()) for newline in (b"\n", b"\r"))
     try:
-        names = next(csv.reader([header[1].decode()], delimiter=delimiter))
-        assay = _read_assay(memoryview(content)[header.end() : end], names, delimiter)
+        names = next(csv.reader([header[0].decode("utf-8-sig")], delimiter=delimiter))
+        body: bytes | memoryview = memoryview(content)[header.end() : end]
+        if any(name.startswith(" ") for name in names):
+            body = re.sub(rb"(?<=[,;\t]) +", b"", body)
+        assay = _read_assay(body, names, delimiter)
         rows = csv.reader(content[end:].decode().splitlines(), delimiter=delimiter)
         controls = [[r[0], r[1], r[3]] for r in rows if len(r) > 3 and r[0].strip().isdecimal()]
     except ValueError as error:
@@ -98,16 +102,19 @@ def _parse(path: Path) -> pd.DataFrame:
     return table
 
 
-def _read_assay(body: memoryview, header: list[str], delimiter: str) -> pd.DataFrame:
-    ours = {theirs: name for name, (_, known) in _COLUMNS.items() for theirs in known}
-    names = [ours.get(name.strip().lower(), str(i)) for i, name in enumerate(header)]
+def _read_assay(body: bytes | memoryview, header: list[str], delimiter: str) -> pd.DataFrame:
+    ours = {plain_name(theirs): name for name, (_, known) in _COLUMNS.items() for theirs in known}
+    names = [ours.get(plain_name(name), str(i)) for i, name in enumerate(header)]
     if absent := [_COLUMNS[name][1][0] for name in _REQUIRED if name not in names]:
         raise ValueError(f"it has no column {listing(absent)}.")
     types = {name: kind for name, (kind, _) in _COLUMNS.items() if name in names}
     assay = arrow_csv.read_csv(
         pa.py_buffer(body),
         arrow_csv.ReadOptions(column_names=names),
-        arrow_csv.ParseOptions(delimiter=delimiter),
+        arrow_csv.ParseOptions(
+            delimiter=delimiter,
+            invalid_row_handler=lambda row: "error" if row.text.strip(" \t,;") else "skip",
+        ),
         arrow_csv.ConvertOptions(
             column_types=types, include_columns=list(types), strings_can_be_null=True
         ),
@@ -115,6 +122,15 @@ def _read_assay(body: memoryview, header: list[str], delimiter: str) -> pd.DataF
     assay = assay.dropna(subset=["probe", "address_a"], ignore_index=True)
     if len(repeated := assay["probe"][assay["probe"].duplicated()]):
         raise ValueError(f"these probes stand twice: {listing(repeated)}.")
+    if assay.empty:
+        raise ValueError("it lists no probes.")
+    assay["channel"] = relabel(
+        assay["channel"], assay["channel"].cat.categories.astype(str).str.strip().str.title()
+    )
+    if assay["channel"].isin(["Grn", "Red"]).any() and assay["address_b"].isna().all():
+        raise ValueError("its type I probes have no address B.")
+    if "pos" in assay and (assay["pos"].dropna() % 1 != 0).any():
+        raise ValueError("MAPINFO holds positions that are not whole numbers.")
     return assay
 
 

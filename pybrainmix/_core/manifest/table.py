@@ -36,7 +36,7 @@ def is_snp(names: pd.Index) -> Array:
 def relabel(values: pd.Series, labels: pd.Index) -> pd.Categorical:
     """Give a categorical's levels new labels, which may repeat or be missing."""
     codes, merged = pd.factorize(labels, sort=True)
-    return pd.Categorical.from_codes(np.append(codes, -1)[values.cat.codes], merged.astype(object))
+    return pd.Categorical.from_codes(np.append(codes, -1)[values.cat.codes], merged.tolist())
 
 
 def positions(chrom: pd.Series, pos: pd.Series) -> pd.DataFrame:
