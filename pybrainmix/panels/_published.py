@@ -1,11 +1,15 @@
 """The brain models of Hannon et al. (2024) and CETYGO's blood model."""
 
+import os
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from pybrainmix._core.downloads import Download
+from pybrainmix._core.files import PathLike
 from pybrainmix._core.messages import require_choice
 from pybrainmix._core.rfile import read_objects
+from pybrainmix.panels._files import read
 from pybrainmix.panels._panel import Panel
 
 _CETYGO = "ejh243/CETYGO/78a050cf8baf1347ad263e27d4d87d7598b8f6f4"
@@ -27,6 +31,20 @@ BRAIN_MODELS = tuple(
     for number in range(1, 9)
     if (number, method) != (3, "idol")
 )
+
+# The model that estimates each cell type best, from the authors' analysis scripts.
+BEST_MODELS = {
+    "NeuNPos": "brain-1-anova",
+    "NeuNNeg_SOX10Neg": "brain-1-anova",
+    "SATB2Pos": "brain-3-anova",
+    "SATB2Neg": "brain-3-anova",
+    "NeuNNeg_SOX10Pos": "brain-4-idol",
+    "NeuNNeg_Sox10Neg_IRF8Pos": "brain-5-idol",
+    "NeuNNeg_Sox10Neg_IRF8Neg": "brain-5-idol",
+    "NeuNNeg": "brain-6-anova",
+    "NeuNPos_SOX6Pos": "brain-6-anova",
+    "NeuNPos_SOX6Neg": "brain-6-anova",
+}
 
 # Each cell type's label and class. SATB2Neg holds both neurons and glia.
 _TYPES = {
@@ -79,6 +97,22 @@ def load(name: str) -> Panel:
         labels={cell_type: _TYPES[cell_type][0] for cell_type in means},
         overlapping=_OVERLAPPING if set(_OVERLAPPING) <= set(means) else (),
     )
+
+
+def resolve(panel: Panel | PathLike) -> Panel:
+    """Return a panel that is given as itself, by its published name or by its file."""
+    if isinstance(panel, Panel):
+        return panel
+    if not isinstance(panel, str | os.PathLike):
+        raise ValueError(
+            f"A panel is a Panel, a published name or a file, not a {type(panel).__name__}. "
+            "panels.Panel(means) makes one of a table."
+        )
+    if isinstance(panel, str) and panel.lower() in available():
+        return load(panel)
+    path = Path(panel).expanduser()
+    is_file = path.is_file() or path.suffix or len(path.parts) > 1
+    return read(path) if is_file else load(str(panel))
 
 
 @cache

@@ -1,0 +1,161 @@
+"""Panel files, and panels from tables and R matrices."""
+
+import gzip
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pybrainmix._core.files import PathLike, atomic, open_bytes
+from pybrainmix._core.messages import listing, require_choice
+from pybrainmix._core.rfile import SUFFIXES as R_SUFFIXES
+from pybrainmix._core.rfile import read_objects
+from pybrainmix.io._cells import decimal_mark, is_number, number, text_table
+from pybrainmix.io._text import Rows, locate, width
+from pybrainmix.panels._panel import Panel
+
+FORMAT = "pybrainmix-panel"
+VERSION = 1
+
+
+def write(panel: Panel, path: PathLike) -> None:
+    """Write a panel in the format of docs/panels.md, with a line for each marker."""
+    path = Path(path).expanduser()
+    if path.suffix.lower() in R_SUFFIXES:
+        raise ValueError(f"A panel is written as JSON, not as an R file. Name it {path.stem}.json.")
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "name": panel.name,
+        "cell_types": panel.cell_types,
+        "classes": dict(panel.classes),
+        "labels": dict(panel.labels),
+        "overlapping": panel.overlapping,
+        "constraint": panel.constraint,
+        "inflation": dict(panel.inflation),
+        "inflation_df": panel.inflation_df,
+    }
+    markers: dict[str, dict[str, Any]] = {
+        name: {"name": name, "means": row} for name, row in _rows(panel.means)
+    }
+    for name, (variance, *factors) in _rows(panel.covariance):
+        markers[name] |= {"variance": variance, "factors": factors}
+    for (name, probe), row in _rows(panel.members):
+        markers[name].setdefault("probes", {})[probe] = row
+    fields = "".join(f'"{key}": {json.dumps(value)},\n' for key, value in header.items())
+    lines = ",\n".join(map(json.dumps, markers.values()))
+    content = f'{{\n{fields}"markers": [\n{lines}\n]}}\n'.encode()
+    with atomic(path) as draft:
+        zipped = path.suffix.lower() == ".gz"
+        draft.write_bytes(gzip.compress(content, mtime=0) if zipped else content)
+
+
+def _rows(table: pd.DataFrame | None) -> list[tuple[Any, list[float]]]:
+    return [] if table is None else list(zip(table.index, table.to_numpy().tolist(), strict=True))
+
+
+def read(path: PathLike, *, name: str | None = None) -> Panel:
+    """Read a panel from a file.
+
+    Parameters
+    ----------
+    path
+        A file from `Panel.write`; or the mean betas, probes × cell types, as a table (CSV, TSV or
+        xlsx) or as a matrix or data frame in an R file.
+    name
+        Which object to take from an R file that holds several.
+    """
+    path = Path(path).expanduser()
+    if path.suffix.lower() in R_SUFFIXES:
+        content: pd.DataFrame | bytes = _by_probe(_r_table(path, name))
+    else:
+        with open_bytes(path) as stream:
+            content = stream.read()
+        if f'"{FORMAT}"'.encode() not in content and ".json" not in path.name.lower():
+            content = _text_table(path)
+    try:
+        if isinstance(content, bytes):
+            return _from_json(json.loads(content))
+        return Panel(content, path.name.partition(".")[0])
+    except (KeyError, TypeError, AttributeError, json.JSONDecodeError) as error:
+        raise ValueError(
+            f"{path} is not a whole panel file ({error!r}). Write it again with Panel.write."
+        ) from error
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error
+
+
+def _from_json(content: dict[str, Any]) -> Panel:
+    require_choice("format", content["format"], [FORMAT])
+    if content["version"] > VERSION:
+        raise ValueError(
+            f"This panel has version {content['version']} of the format, and this pybrainmix "
+            f"reads up to {VERSION}. Upgrade pybrainmix."
+        )
+    markers, types = content["markers"], content["cell_types"]
+    names = [marker["name"] for marker in markers]
+    parts = {"means": pd.DataFrame([marker["means"] for marker in markers], names, types)}
+    if any("variance" in marker for marker in markers):
+        table = pd.DataFrame([[each["variance"], *each["factors"]] for each in markers], names)
+        parts["covariance"] = table.rename(columns=lambda i: f"factor_{i}" if i else "variance")
+    if probes := {
+        (marker["name"], probe): means
+        for marker in markers
+        for probe, means in marker.get("probes", {}).items()
+    }:
+        index = pd.MultiIndex.from_tuples(list(probes), names=["marker", "probe"])
+        parts["members"] = pd.DataFrame(list(probes.values()), index, types)
+    fields = ("name", "classes", "labels", "overlapping", "constraint", "inflation", "inflation_df")
+    return Panel(**parts, **{key: content[key] for key in fields if key in content})
+
+
+def _r_table(path: Path, name: str | None) -> pd.DataFrame:
+    tables = {key: v for key, v in read_objects(path).items() if isinstance(v, pd.DataFrame)}
+    if name is not None:
+        require_choice(f"matrix of {path.name}", name, tables)
+        return tables[name]
+    if not tables:
+        raise ValueError(
+            f"{path} holds no matrix of probes × cell types. Save one, with its dimnames, by "
+            "saveRDS(). For sorted samples use io.read_rds and panels.train."
+        )
+    if len(tables) > 1:
+        raise ValueError(f"{path} holds {listing(tables)}. Choose one with panels.read(name=).")
+    return next(iter(tables.values()))
+
+
+def _text_table(path: Path) -> pd.DataFrame:
+    grid = locate(path, _header)
+    if grid is None:
+        raise ValueError(
+            f"{path} is no panel. It needs a header that names the cell types, then a row per "
+            "probe with its name and mean betas."
+        )
+    cells = text_table(grid.header, list(grid.rows()), path)
+    # An unnamed column that is empty or numbers the rows, as R and pandas add one, holds nothing.
+    filled = cells.map(str.isdecimal, na_action="ignore").isin([False]).any()
+    cells = cells.loc[:, (cells.columns != "") | filled.to_numpy()]
+    mark = decimal_mark(filter(pd.notna, cells.to_numpy().ravel()), path)
+    means = cells.map(lambda cell: number(cell, mark), na_action="ignore")
+    is_text = (cells.notna() & means.isna()).all().tolist()
+    if not any(is_text):
+        raise ValueError(f"{path} needs a column with a probe's name in every row.")
+    names = is_text.index(True)
+    return means.set_axis(cells.iloc[:, names].tolist()).iloc[:, np.arange(len(is_text)) != names]
+
+
+def _header(rows: Rows) -> int | None:
+    """Find the row above the first that has a name and two or more numbers."""
+    for i, row in enumerate(rows):
+        if sum(map(is_number, row)) >= 2 and i and width(rows[i - 1]) >= 2:
+            return None if any(is_number(c) and "." in c for c in rows[i - 1]) else i - 1
+    return None
+
+
+def _by_probe(table: pd.DataFrame) -> pd.DataFrame:
+    """Take the probe names from the first column, if the rows have none."""
+    if isinstance(table.index, pd.RangeIndex) and table.shape[1]:
+        return table.set_index(table.columns[0])
+    return table
