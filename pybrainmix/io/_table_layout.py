@@ -11,6 +11,7 @@ import pandas as pd
 from pybrainmix._core.manifest.table import positions
 from pybrainmix._core.messages import listing
 from pybrainmix._core.obs import find
+from pybrainmix._core.threads import for_each
 from pybrainmix._stats import Array
 from pybrainmix.io._cells import MISSING, decimal_mark, is_number, number, text_table, typed
 from pybrainmix.io._idat_files import sentrix, with_places
@@ -119,16 +120,17 @@ def _by_probe(grid: Grid) -> Contents:
 
     names, row_of = columns.samples, {column: row for row, column in enumerate(numeric)}
     matrices = {q: np.empty((len(names), len(var)), np.float32) for q in columns.quantities}
-    read = written = 0
-    chunks.reverse()
-    while chunks:
-        numbers = chunks.pop().numbers
-        wanted = kept[read : (read := read + numbers.shape[1])]
-        numbers = numbers if wanted.all() else numbers[:, wanted]
-        span = slice(written, written := written + numbers.shape[1])
+    wanted = slice(None) if kept.all() else kept
+
+    def fill(i: int) -> None:
         for quantity, found in columns.quantities.items():
-            for out, name in zip(matrices[quantity], names, strict=True):
-                out[span] = numbers[row_of[found[name]]] if name in found else np.nan
+            if names[i] in found:
+                row = row_of[found[names[i]]]
+                matrices[quantity][i] = np.concatenate([c.numbers[row] for c in chunks])[wanted]
+            else:
+                matrices[quantity][i] = np.nan
+
+    for_each(fill, range(len(names)), "Arranging the table")
     return Contents(matrices, geo_samples(grid.above, names, path), var)
 
 
