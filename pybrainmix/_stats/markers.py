@@ -104,9 +104,12 @@ def by_pairs(summary: Moments, n: int) -> tuple[Array, Array, Array]:
     """
     df = (summary.counts - 1).sum(axis=0)
     squares = summary.squares.sum(axis=0)
-    typical = np.median(squares / np.maximum(df, 1))
-    spread = np.sqrt((squares + _PRIOR_DF * typical) / (df + _PRIOR_DF) + ARRAY_NOISE)
-    critical = -stdtrit(df.max() + _PRIOR_DF, 0.5 / len(df))
+    own = squares / np.maximum(df, 1)
+    moderated = (squares + _PRIOR_DF * np.median(own)) / (df + _PRIOR_DF)
+    spread = np.sqrt(moderated + ARRAY_NOISE)
+    # The array's noise counts in the ranking, but not in what chance could do to the reference.
+    chance = np.sqrt(np.maximum(own, moderated) if df.max() else ARRAY_NOISE)
+    critical = -stdtrit(df.max() + _PRIOR_DF, 0.5 / len(df)) * chance / spread
 
     turn, strength = np.full(len(df), np.inf), np.zeros(len(df))
     distinct = np.eye(len(summary.means), dtype=bool)
@@ -115,7 +118,7 @@ def by_pairs(summary: Moments, n: int) -> tuple[Array, Array, Array]:
         t = gap / spread / np.sqrt(1 / summary.counts[a] + 1 / summary.counts[b])
         best = largest(t, n)
         full = np.abs(gap[largest(np.abs(gap), _ALWAYS_KEPT)]).mean() + _TINY
-        sound = (t[best] > critical) & (gap[best] > _WEAKEST * full)
+        sound = (t[best] > critical[best]) & (gap[best] > _WEAKEST * full)
         distinct[a, b] = sound.any()
         sound[:_ALWAYS_KEPT] = True
         best = best[sound]

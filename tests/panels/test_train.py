@@ -201,3 +201,9 @@ def test_a_table_of_means_must_hold_betas():
     ]:
         with pytest.raises(ValueError, match=message):
             pbm.panels.Panel(bad)
+
+
+def test_small_but_clear_differences_are_markers():
+    reference = Tissue(2).sorted(3)
+    reference.X = 0.5 + (reference.X - 0.5) / 5
+    assert len(pbm.panels.train(reference, "cell_type").means) > 190
