@@ -17,8 +17,11 @@ from pybrainmix._core.robjects.frames import to_python
 from pybrainmix._core.robjects.unserialize import unserialize
 from pybrainmix._core.robjects.value import RValue
 
+SUFFIXES = (".rds", ".rda", ".rdata")
+"""Those of R's files, in lower case."""
+
 # R names no compression in a file's suffix; it goes by these first bytes, too.
-_OPENERS: dict[bytes, Callable[[io.BufferedReader], Any]] = {
+_OPENERS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": igzip.open,
     b"BZ": bz2.open,
     b"\xfd7": lzma.open,
@@ -26,7 +29,7 @@ _OPENERS: dict[bytes, Callable[[io.BufferedReader], Any]] = {
 _BUFFER = 1 << 16
 _CUT_SHORT = (EOFError, struct.error)
 # What parsing raises where the bytes are not what the format promises.
-_DAMAGED = (
+_DAMAGED: tuple[Any, ...] = (
     *(ValueError, LookupError, TypeError, AttributeError, RecursionError, MemoryError),
     *(OSError, lzma.LZMAError, isal_zlib.error),
 )
@@ -35,7 +38,7 @@ _DAMAGED = (
 def read_values(path: str | os.PathLike[str]) -> Mapping[str, RValue]:
     """Parse an R file. The one object of an ``.rds`` file is named after the file."""
     path = Path(path)
-    with path.open("rb", _BUFFER) as raw:
+    with io.BufferedReader(io.FileIO(path), _BUFFER) as raw:
         opener = _OPENERS.get(raw.peek(2)[:2])
         try:
             with io.BufferedReader(opener(raw), _BUFFER) if opener else raw as file:

@@ -3,21 +3,23 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pybrainmix._core import provenance
+from pybrainmix._core import container, provenance
 from pybrainmix._core.files import PathLike
 from pybrainmix._core.manifest import ManifestLike
 from pybrainmix._core.messages import listing, log, require_choice, warn
-from pybrainmix._core.rfile import read_values
+from pybrainmix._core.rfile import SUFFIXES, read_values
 from pybrainmix._core.robjects import mapping, tables
 from pybrainmix._core.robjects.assays import is_numeric
 from pybrainmix._core.robjects.experiment import CLASSES, is_experiment
 from pybrainmix._core.robjects.frames import is_frame, to_frame
 from pybrainmix._core.robjects.mapping import Scale
-from pybrainmix._core.robjects.samples import add_phenotypes, match
+from pybrainmix._core.robjects.samples import match, with_phenotypes
 from pybrainmix._core.robjects.value import RValue
+from pybrainmix.io._table_samples import add_samples
 
 Objects = Mapping[str, RValue]
 
@@ -47,7 +49,8 @@ def read_rds(
         which the object names is downloaded if the object lacks positions or design types.
     samples
         A phenotype table, joined by sample name: a DataFrame, the name of a data frame in the
-        file, or another R file. By default a plain matrix takes the one that lies beside it.
+        file, another R file, or a text table. By default a plain matrix takes the one that lies
+        beside it. Samples without a row are left out, with a warning.
     scale
         What the values are where the object does not say: "beta" (assumed and checked), "m" for
         M-values, or "percent".
@@ -68,11 +71,11 @@ def read_rds(
     try:
         adata = mapping.to_anndata(value, manifest=manifest, scale=scale, folder=path.parent)
         if samples is not None:
-            add_phenotypes(adata, _given_table(samples, objects))
+            adata = _with_given(adata, samples, objects)
         elif not is_experiment(value):
             table = _table_among(objects, adata.obs_names)
             if table is not None:
-                add_phenotypes(adata, table)
+                adata = with_phenotypes(adata, table)
     except ValueError as error:
         raise ValueError(f"{path}, object {name!r}: {error}") from error
     arguments = {"path": path, "name": name, "scale": scale, **mapping.origin(value)}
@@ -83,9 +86,9 @@ def read_rds(
 
 def _objects(path: Path) -> dict[str, RValue]:
     """Return a file's objects, with the elements of each plain named list in its place."""
-    objects = {}
+    objects: dict[str, RValue] = {}
     for name, value in read_values(path).items():
-        members = value.members() if value.type == "list" and not is_frame(value) else {}
+        members = value.members() if value.type == "list" and not value.classes else {}
         objects |= {f"{name}${key}": item for key, item in members.items()} or {name: value}
     return objects
 
@@ -115,15 +118,22 @@ def _only_candidate(objects: Objects, path: Path) -> str:
     return next(iter(candidates))
 
 
-def _given_table(given: pd.DataFrame | PathLike, objects: Objects) -> pd.DataFrame:
+def _with_given(adata: AnnData, given: pd.DataFrame | PathLike, objects: Objects) -> AnnData:
     if isinstance(given, pd.DataFrame):
-        return given
-    key = str(given)
-    source = {key: objects[key]} if key in objects else _objects(Path(given).expanduser())
+        return with_phenotypes(adata, given)
+    if str(given) in objects:
+        source = {str(given): objects[str(given)]}
+    elif Path(given).suffix.lower() in SUFFIXES:
+        source = _objects(Path(given).expanduser())
+    else:
+        obs, kept = add_samples(adata.obs, given)
+        adata = adata if kept.all() else container.subset(adata, kept, np.ones(adata.n_vars, bool))
+        adata.obs = obs
+        return adata
     frames = [value for value in source.values() if is_frame(value)]
     if len(frames) != 1:
         raise ValueError(f"samples= must lead to one data frame, but found {_found(source)}.")
-    return to_frame(frames[0])
+    return with_phenotypes(adata, to_frame(frames[0]))
 
 
 def _table_among(objects: Objects, names: pd.Index) -> pd.DataFrame | None:

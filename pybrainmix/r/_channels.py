@@ -32,7 +32,8 @@ def channels(adata: AnnData) -> tuple[pd.Index, dict[str, Array]]:
     others = [found for name, found in kept.items() if not name.startswith("oob")]
     addresses = pd.Index(np.unique(np.concatenate([a, b[~two], *others])))
     readings = {
-        colour: np.zeros((adata.n_obs, len(addresses)), np.float32) for colour in ("Green", "Red")
+        colour: np.full((adata.n_obs, len(addresses)), np.nan, np.float32)
+        for colour in ("Green", "Red")
     }
 
     def place(colour: str, at: Array, values: Array, wanted: Array) -> None:

@@ -10,6 +10,7 @@ from anndata import AnnData
 from pybrainmix._core import container, provenance
 from pybrainmix._core.files import PathLike, atomic
 from pybrainmix._core.messages import listing, require_choice, warn
+from pybrainmix._core.rfile import SUFFIXES
 from pybrainmix._core.robjects import history, luggage
 from pybrainmix._core.robjects.columns import typed_obs
 from pybrainmix._stats import Array
@@ -99,6 +100,8 @@ def _dense(values: object) -> Array:
 
 def _assays(adata: AnnData, cls: Class) -> dict[str, Array]:
     layers = {name: adata.layers[name] for name in container.layer_names(adata)}
+    if taken := [name for name in layers if name.lower() == "beta"]:
+        raise ValueError(f"In R the assay 'beta' is X. Rename the layer {taken[0]!r}.")
     if cls.endswith("Experiment"):
         return {"beta": container.betas(adata), **layers}
     others = {name: values for name, values in layers.items() if name not in {"meth", "unmeth"}}
@@ -190,7 +193,7 @@ def write_rds(
         The R class of a container.
     """
     path = Path(path).expanduser()
-    require_choice("suffix of an R file", path.suffix.lower(), (".rds", ".rda", ".rdata"))
+    require_choice("suffix of an R file", path.suffix.lower(), SUFFIXES)
     obj = from_table(data) if isinstance(data, pd.DataFrame) else from_anndata(data, cls=cls)
     with atomic(path) as draft:
         call("save_object", obj, draft, None if path.suffix.lower() == ".rds" else path.stem)

@@ -6,14 +6,15 @@ import numpy as np
 
 from pybrainmix._core.robjects.value import NULL, RValue
 from pybrainmix._stats import Array
-from pybrainmix.r._session import Sexp, base, helpers, rinterface
+from pybrainmix.r._calls import call
+from pybrainmix.r._session import Sexp, base, helpers, view
 
-# rpy2's name for each type: R's name, its elements, and the C function that points to them.
 _NUMBERS = {
-    "LGLSXP": ("logical", np.int32, "LOGICAL"),
-    "INTSXP": ("integer", np.int32, "INTEGER"),
-    "REALSXP": ("double", np.float64, "REAL"),
-    "RAWSXP": ("raw", np.uint8, "RAW"),
+    "LGLSXP": "logical",
+    "INTSXP": "integer",
+    "REALSXP": "double",
+    "CPLXSXP": "complex",
+    "RAWSXP": "raw",
 }
 # To pass one of these to an R function would be to evaluate it.
 _CODE = {"LANGSXP": "language", "PROMSXP": "promise", "BCODESXP": "bytecode"}
@@ -53,7 +54,7 @@ def from_r(sexp: Sexp) -> RValue:
     names = [] if attributes.typeof.name == "NILSXP" else list(attributes.names)
     attrs = _Lazy(names, lambda name: attributes[names.index(name)], sexp)
     if kind in _NUMBERS:
-        return RValue(_NUMBERS[kind][0], view(sexp), attrs)
+        return RValue(_NUMBERS[kind], view(sexp), attrs)
     if kind == "STRSXP":
         return RValue("character", _strings(sexp), attrs)
     if kind == "VECSXP":
@@ -62,20 +63,8 @@ def from_r(sexp: Sexp) -> RValue:
         return RValue("environment", _Lazy(sexp.keys(), sexp.__getitem__, sexp), attrs)
     value = RValue(base("typeof")(sexp)[0], None, attrs)
     if value.type == "S4" and value.describe().endswith("Matrix"):
-        from pybrainmix.r._calls import call
-
         return from_r(call("realize_matrix", sexp))
     return value
-
-
-def view(sexp: Sexp) -> Array:
-    """Return a vector's memory as a flat array, which does not keep the vector alive."""
-    _, dtype, accessor = _NUMBERS[sexp.typeof.name]
-    if not len(sexp):
-        return np.empty(0, dtype)
-    library = rinterface().openrlib
-    start = getattr(library, accessor)(library.ffi.cast("SEXP", sexp.rid))
-    return np.frombuffer(library.ffi.buffer(start, len(sexp) * np.dtype(dtype).itemsize), dtype)
 
 
 def _strings(sexp: Sexp) -> Array:

@@ -7,11 +7,17 @@ from pybrainmix._core import provenance
 from pybrainmix._core.manifest import Manifest, ManifestLike
 from pybrainmix._core.robjects import mapping
 from pybrainmix._core.robjects.experiment import is_experiment
-from pybrainmix._core.robjects.frames import is_frame, to_frame, to_python
+from pybrainmix._core.robjects.frames import (
+    as_collection,
+    is_frame,
+    is_plain_list,
+    to_frame,
+    to_python,
+)
 from pybrainmix._core.robjects.mapping import Scale
-from pybrainmix._core.robjects.samples import add_phenotypes
+from pybrainmix._core.robjects.samples import with_phenotypes
 from pybrainmix._core.robjects.value import RValue
-from pybrainmix.r._calls import members, versions
+from pybrainmix.r._calls import versions
 from pybrainmix.r._design import installed_manifest
 from pybrainmix.r._from_r import from_r
 from pybrainmix.r._session import Sexp, in_r, rinterface
@@ -38,7 +44,8 @@ def to_anndata(
         Illumina's CSV file, or "27K", "450K", "EPIC" or "EPICv2". By default, the installed
         manifest package of the object's array, else the downloadable manifest.
     samples
-        A phenotype table of either language, joined by sample name.
+        A phenotype table of either language, joined by sample name. Samples without a row are left
+        out, with a warning.
     scale
         What the values are where the object does not say: "beta", "m" or "percent".
 
@@ -50,7 +57,8 @@ def to_anndata(
     value = _described(obj)
     adata = mapping.to_anndata(value, manifest=manifest, scale=scale, find=_find_manifest)
     if samples is not None:
-        add_phenotypes(adata, samples if isinstance(samples, pd.DataFrame) else _frame(samples))
+        table = samples if isinstance(samples, pd.DataFrame) else _frame(samples)
+        adata = with_phenotypes(adata, table)
     arguments = {"scale": scale, **mapping.origin(value)}
     provenance.record(adata, "to_anndata", arguments, engine="r", versions=versions())
     return adata
@@ -81,10 +89,7 @@ def to_nearest(sexp: Sexp) -> object:
     value = from_r(sexp)
     if is_experiment(value):
         return to_anndata(sexp)
-    if value.type == "list" and not is_frame(value):
-        names = value.text("names")
-        if len(set(names)) == len(sexp):
-            return {name: to_nearest(item) for name, item in members(sexp).items()}
-        return [to_nearest(item) for item in sexp]
+    if is_plain_list(value):
+        return as_collection(value, [to_nearest(item) for item in sexp])
     plain = to_python(value)
     return sexp if isinstance(plain, RValue) else plain

@@ -13,6 +13,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
+import numpy as np
+
+from pybrainmix._stats import Array
 from pybrainmix.r._errors import RSetupError
 from pybrainmix.r.diagnosis import diagnose
 
@@ -22,6 +25,14 @@ T = TypeVar("T")
 Sexp = Any
 """An R object, as rpy2 holds it."""
 
+# For each type of vector: its elements, and the function of R's C interface that points to them.
+_MEMORY = {
+    "LGLSXP": ("i4", "LOGICAL"),
+    "INTSXP": ("i4", "INTEGER"),
+    "REALSXP": ("f8", "REAL"),
+    "CPLXSXP": ("c16", "COMPLEX"),
+    "RAWSXP": ("u1", "RAW"),
+}
 _starting = threading.Lock()
 
 
@@ -61,6 +72,16 @@ def in_r(function: Callable[P, T]) -> Callable[P, T]:
 def base(name: str) -> Sexp:
     """Return a function of base R."""
     return rinterface().baseenv[name]
+
+
+def view(sexp: Sexp) -> Array:
+    """Return a vector's memory as a flat array, which does not keep the vector alive."""
+    dtype, accessor = _MEMORY[sexp.typeof.name]
+    if not len(sexp):
+        return np.empty(0, dtype)
+    library = rinterface().openrlib
+    start = getattr(library, accessor)(library.ffi.cast("SEXP", sexp.rid))
+    return np.frombuffer(library.ffi.buffer(start, len(sexp) * np.dtype(dtype).itemsize), dtype)
 
 
 def helpers_folder() -> Path:

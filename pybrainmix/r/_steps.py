@@ -15,7 +15,7 @@ from pybrainmix._core.messages import listing, require_choice, warn
 from pybrainmix._core.robjects.experiment import MINFI_CLASSES
 from pybrainmix.r._align import aligned
 from pybrainmix.r._calls import arguments, call, members, versions
-from pybrainmix.r._design import array_described
+from pybrainmix.r._design import array_described, label_of
 from pybrainmix.r._export import Class, from_anndata, layer_to_r
 from pybrainmix.r._import import to_nearest
 from pybrainmix.r._session import Sexp, helpers, in_r
@@ -110,6 +110,14 @@ def normalize(adata: AnnData, method: Method, *, seed: int = 0, **options: objec
         needed = {"design", "chrom"} if key == "adjusteddasen" else {"design"}
         if absent := needed - set(adata.var):
             raise ValueError(f"{key} needs var's {listing(absent)}. Read the data with manifest=.")
+    needs_islands = key == "quantile" and options.get("stratified", True)
+    if needs_islands and not (
+        "island" in adata.var or call("has_annotation_package", label_of(adata))[0]
+    ):
+        raise ValueError(
+            "quantile stratifies by CpG island. Read the data with Illumina's manifest, "
+            "install the array's annotation package in R, or pass stratified=False."
+        )
     if key in provenance.normalisations(adata):
         warn(f"This data has been through {key} before, and is now normalised twice.")
     function = call("find_function", f"minfi::{name}") if package == "minfi" else helpers()[name]

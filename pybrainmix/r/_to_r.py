@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from pybrainmix._core import blocks
 from pybrainmix._core.robjects.columns import EXACT_IN_DOUBLE
 from pybrainmix._core.robjects.value import NA_INTEGER
+from pybrainmix._core.threads import in_threads, spans
 from pybrainmix._stats import Array
-from pybrainmix.r._from_r import view
-from pybrainmix.r._session import Sexp, base, helpers, rinterface
+from pybrainmix.r._session import Sexp, base, helpers, rinterface, view
 
 _NA_REAL = np.uint64(0x7FF00000000007A2).view(np.float64)  # the NaN that R calls NA
 _BLOCK_VALUES = 1 << 20
@@ -168,7 +167,9 @@ def matrix(values: Array, dimnames: Sexp = None) -> Sexp:
 
     The two have the same layout in memory. NaN becomes NA.
     """
-    sexp, memory = _allocate("double" if values.dtype.kind == "f" else "integer", values.size)
+    sexp, memory = _allocate(
+        "integer" if np.can_cast(values.dtype, np.int32) else "double", values.size
+    )
     target = memory.reshape(values.shape)
 
     def copy(rows: slice) -> None:
@@ -176,8 +177,8 @@ def matrix(values: Array, dimnames: Sexp = None) -> Sexp:
         if block.dtype.kind == "f" and np.isnan(block.max(initial=0)):
             target[rows][np.isnan(block)] = _NA_REAL
 
-    spans = blocks.spans(len(values), max(1, _BLOCK_VALUES // max(1, values.shape[1])))
-    deque(blocks.in_threads(copy, spans, "Copying to R"), maxlen=0)
+    parts = spans(len(values), max(1, _BLOCK_VALUES // max(1, values.shape[1])))
+    deque(in_threads(copy, parts, "Copying to R"), maxlen=0)
     # Set directly, because R would copy the matrix to set them.
     sexp.do_slot_assign("dim", vector(values.shape[::-1]))
     if dimnames is not None:

@@ -12,6 +12,10 @@ is_available <- function(package) {
   is_attached(package) || is_installed(package)
 }
 
+has_annotation_package <- function(label) {
+  is_installed(design_packages(label)[["annotation"]])
+}
+
 # The tables in the installed packages of an object's array; NULL where there are none.
 installed_design <- function(label) {
   packages <- design_packages(label)
@@ -68,7 +72,8 @@ make_annotation <- function(label, probes, build) {
     Manifest = probes[c("Name", "AddressA", "AddressB", "Type", "Color")]
   )
   if (!is.null(probes$Relation_to_Island)) {
-    tables$Islands.UCSC <- probes["Relation_to_Island"] # nolint: object_name_linter.
+    # minfi's subsetting would turn a single column into a vector.
+    tables[["Islands.UCSC"]] <- probes[c("Relation_to_Island", "nCpG")]
   }
   methods::new(
     methods::getClass("IlluminaMethylationAnnotation", where = asNamespace("minfi")),

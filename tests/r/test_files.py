@@ -77,7 +77,7 @@ def test_every_layout_gives_the_same_betas(convert, code):
 @pytest.mark.parametrize("cls", ["RangedSummarizedExperiment", "GenomicMethylSet"])
 def test_ranges_and_their_build(convert, cls):
     adata = convert(f"""
-        at <- GenomicRanges::GRanges(c("2", "2", "X"), IRanges::IRanges(c(5, 9, 7), width = 2), gc = 1:3)
+        at <- GenomicRanges::GRanges(c("2:5-6", "2:9-10", "X:7-8"), gc = 1:3)
         GenomeInfoDb::genome(at) <- "GRCh38"
         pose({SE}(list(Meth = m, Unmeth = 1 - m), rowRanges = at), "{cls}")
     """)
@@ -177,6 +177,32 @@ def test_choices_are_left_to_the_user(workspace):
     assert pbm.io.read_rds(path, name="m", samples="new").obs["x"].tolist() == [2, 3]
 
 
+def test_awkward_columns_survive_h5ad(workspace, tmp_path):
+    adata = pbm.io.read_rds(
+        workspace("""
+        pheno <- data.frame(`N/G` = 1:2, x = 1, x = 2, check.names = FALSE, row.names = colnames(m))
+        pheno$blank <- NA_character_
+        pheno$when <- as.POSIXct(c("2020-06-01 12:30", NA), tz = "Europe/London")
+        pheno$died <- strptime(c("3/2/1999", NA), "%d/%m/%Y")
+        pheno$pmi <- as.difftime(c(1.5, NA), units = "hours")
+        pheno$pcs <- cbind(one = 1:2, two = 3:4)
+        pheno$drugs <- list(c("a", "b"), NULL)
+    """)
+    )
+    adata.write_h5ad(tmp_path / "x.h5ad")
+    assert adata.obs.loc["a"].dropna().to_dict() == {
+        "N_G": 1,
+        "x": 1,
+        "x_2": 2,
+        "when": "2020-06-01T12:30:00+01:00",
+        "pmi": "P0DT1H30M0S",
+        "pcs.one": 1,
+        "pcs.two": 3,
+        "drugs": "a;b",
+        "died": "1999-02-03",
+    }
+
+
 def test_a_table_without_names_is_not_joined_by_position(workspace):
     with pytest.warns(UserWarning, match="No phenotypes were read"):
         assert pbm.io.read_rds(workspace("pheno <- data.frame(age = 1:2)")).obs.columns.empty
@@ -184,7 +210,8 @@ def test_a_table_without_names_is_not_joined_by_position(workspace):
 
 def test_code_in_a_file_is_not_run(r, tmp_path):
     path, witness = tmp_path / "x.RData", tmp_path / "witness"
-    code = "delayedAssign('later', file.create(witness)); save(m, later, file = path, eval.promises = FALSE)"
+    code = """delayedAssign("later", file.create(witness))
+        save(m, later, file = path, eval.promises = FALSE)"""
     r(f"{MATRIX}; {code}", path=path, witness=witness)
     assert pbm.io.read_rds(path).shape == (2, 3)
     assert not witness.exists()
@@ -206,7 +233,8 @@ def test_every_form_of_file(r, tmp_path, write):
     make = r"""x <- list(
         text = c("é?\t\\ \"", iconv("é", "UTF-8", "latin1"), NA, ""),
         probes = c(sprintf("cg%08d", 1:9000), NA, "ch.1", sprintf("rs%d", 1:200)),
-        compact = 3:6, wrapped = sort(c(2.5, 1)), deferred = as.character(c(1e5, 0.1, 207961480012)),
+        compact = 3:6, wrapped = sort(c(2.5, 1)),
+        deferred = as.character(c(1e5, 0.1, 207961480012)),
         flags = c(TRUE, NA), numbers = c(1 / 3, NA, -Inf)
     )"""
     r(f"{make}; {write}", path=tmp_path / "x.rds")

@@ -45,7 +45,7 @@ def test_lintr(r):
     # Loaded from source, so that lintr knows the functions of the package's other files.
     code = """
         for (file in dir("R", full.names = TRUE)) source(file)
-        for (lint in lintr::lint_package()) cat(lint$filename, lint$line_number, lint$message, "\\n")
+        for (x in lintr::lint_package()) cat(x$filename, x$line_number, x$message, "\\n")
     """
     assert run("Rscript", "-e", code, cwd=ROOT / "r_helpers") == ""
 

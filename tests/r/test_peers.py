@@ -45,7 +45,7 @@ def test_minfi_accepts_channels_of_an_array_without_packages(r, raw, expected):
 def test_channels_equal_those_that_minfi_read(r, raw, golden):
     same = """{
         theirs <- readRDS(path)[rownames(x), ]
-        all(minfi::getGreen(x) == minfi::getGreen(theirs), minfi::getRed(x) == minfi::getRed(theirs))
+        all(sapply(c(minfi::getGreen, minfi::getRed), function(get) get(x) == get(theirs)))
     }"""
     channels = pbm.r.from_anndata(raw[:, ::3].copy(), cls="RGChannelSet")
     assert r.holds(same, x=channels, path=golden / "idat" / "robjects" / "RGChannelSetExtended.rds")
@@ -107,12 +107,18 @@ def test_quantile(raw):
     result = pbm.r.normalize(raw, "quantile", sex=raw.obs["Sex"])
     assert result.shape == raw.shape
     assert spread(result) < spread(raw) / 2
+    del raw.var["island"]
+    with pytest.raises(ValueError, match="stratified=False"):
+        pbm.r.normalize(raw, "quantile")
 
 
 def test_adjusted_dasen_is_dasen_on_the_autosomes(raw):
     result = pbm.r.normalize(raw, "adjustedDasen", offset_fit=False)
     autosomal = raw[:, ~raw.var["chrom"].isin(["chrX", "chrY"])].copy()
-    quantiles = "function(x, one) { for (i in split(seq_along(one), one)) x[i, ] <- limma::normalizeQuantiles(x[i, ]); x }"
+    quantiles = """function(x, design) {
+        for (i in split(seq_along(design), design)) x[i, ] <- limma::normalizeQuantiles(x[i, ])
+        x
+    }"""
     answer = pbm.r.apply(autosomal, quantiles, autosomal.var["design"], layer="meth")
     assert_matches(result, answer.to_df("meth").T, atol=0.01, layer="meth")
 
@@ -121,7 +127,8 @@ def test_bmiq_moves_type_two_alone(r, raw):
     r.require("RPMM")
     raw = raw[:2].copy()
     result, one = pbm.r.normalize(raw, "BMIQ"), (raw.var["design"] == "I").to_numpy()
-    np.testing.assert_array_equal(result.X[:, one], raw.X[:, one])
+    inner = one & (raw.X > 0) & (raw.X < 1)  # BMIQ nudges exact zeros and ones
+    np.testing.assert_array_equal(result.X[inner], raw.X[inner])
     assert 0.001 < np.nanmean(np.abs(result.X - raw.X)[:, ~one]) < 0.1
 
 

@@ -76,7 +76,8 @@ def test_r_can_start_in_a_worker_thread():
 from concurrent.futures import ThreadPoolExecutor
 import pandas as pd, pybrainmix as pbm
 table = pd.DataFrame({"a": [1], "b": [2]})
-print(len(ThreadPoolExecutor().submit(pbm.r.from_table, table).result()), len(pbm.r.from_table(table)))
+first = ThreadPoolExecutor().submit(pbm.r.from_table, table).result()
+print(len(first), len(pbm.r.from_table(table)))
 """
     assert python(code) == "2 2\n"
 
@@ -90,7 +91,7 @@ def test_cells_in_a_real_kernel(tmp_path):
     cells = [
         "%load_ext pybrainmix",
         "import anndata, pandas as pd\n"
-        "adata = anndata.AnnData(pd.DataFrame([[0.25, 0.5], [0.75, 1]], ['a', 'b'], ['cg1', 'cg2']))\n"
+        "adata = anndata.AnnData(pd.DataFrame({'cg1': 0.25, 'cg2': [0.5, 1]}, ['a', 'b']))\n"
         "adata.obs['age'] = pd.array([None, 70], 'Int64')",
         "%%R -i adata -o mset -o ages\nmset <- adata['cg2', ]\nages <- data.frame(age = mset$age)",
         "print(type(mset).__name__, mset.X.tolist(), ages['age'].tolist())",

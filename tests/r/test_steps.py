@@ -72,6 +72,9 @@ def test_other_results_come_as_pandas(adata):
     means = pbm.r.apply(adata, "colMeans")
     pd.testing.assert_series_equal(means, adata.to_df().astype(float).mean(axis=1))
     assert list(pbm.r.apply(adata, "cor").columns) == list(adata.obs_names)
+    odds = pbm.r.apply(adata, "function(x) list(1i, NULL, as.POSIXlt('2020-01-02'), y ~ x)")
+    assert (odds[0][0], odds[1], odds[2][0]) == (1j, None, pd.Timestamp("2020-01-02"))
+    assert list(odds[3].rclass) == ["formula"]
 
 
 def test_a_seed_holds_for_one_call(r, adata):
@@ -116,7 +119,7 @@ def test_a_labs_script(r, adata, tmp_path):
     assert made["fit"]()[0] == 1
     assert os.getcwd() == folder  # noqa: PTH109
     assert r.holds("!exists('kept', globalenv())")
-    with pytest.raises(pbm.r.RError, match="did not make keep. It made: age, cohort, fit, kept"):
+    with pytest.raises(pbm.r.RError, match=r"did not make keep\. It made: age, cohort, fit, kept"):
         pbm.r.source(script, "keep", inputs={"cohort": adata, "age": 80})
 
 

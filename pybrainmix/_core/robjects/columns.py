@@ -7,10 +7,9 @@ import json
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from anndata.utils import make_index_unique
 from pandas.api import types
 
-from pybrainmix._core import provenance
+from pybrainmix._core import obs, provenance
 
 EXACT_IN_DOUBLE = 2**53
 
@@ -21,10 +20,15 @@ def set_obs(adata: AnnData, table: pd.DataFrame) -> None:
     provenance.update(adata, r_column_types=json.dumps(changed))
 
 
+def with_storable_names(table: pd.DataFrame) -> pd.DataFrame:
+    """Rename the columns whose names R allows and h5ad does not: empty, repeated, with a slash."""
+    header = pd.DataFrame(columns=[name or "unnamed" for name in table.columns.astype(str)])
+    return table.set_axis(obs.storable(header).columns, axis=1)
+
+
 def storable(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:
     """Return the table with times as ISO 8601 text, and the type of each column so changed."""
-    names = make_index_unique(pd.Index([name or "unnamed" for name in table.columns], dtype=str))
-    table, changed = table.set_axis(names, axis=1), {}
+    table, changed = table.copy(), {}
     for name, column in table.items():
         if types.is_float_dtype(column):
             if _holds_identifiers(column):

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from pybrainmix._core.robjects.value import NA_INTEGER, RValue
 
 _ATOMIC = {"logical", "integer", "double", "complex", "character", "raw"}
+_CLOCK = {"year": "year", "month": "mon", "day": "mday", "h": "hour", "m": "min", "s": "sec"}
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 
 
@@ -30,11 +31,9 @@ def to_python(value: RValue) -> object:
         table = pd.concat([ranges, extra.set_axis(ranges.index)], axis=1)
         table.attrs = ranges.attrs
         return table
-    if value.type == "list":
-        items = [to_python(item) for item in value.data]
-        names = value.text("names")
-        return dict(zip(names, items, strict=True)) if len(set(names)) == len(items) else items
-    if value.type not in _ATOMIC:
+    if is_plain_list(value):
+        return as_collection(value, [to_python(item) for item in value.data])
+    if not _is_vector(value):
         return value
     if len(value.shape) == 2 and value.slot("dimnames"):
         rows, columns = dimnames(value)
@@ -44,7 +43,23 @@ def to_python(value: RValue) -> object:
     vector = to_vector(value)
     if value.shape:
         return np.asarray(vector).reshape(value.shape, order="F")
-    return pd.Series(vector, value.text("names")) if value.slot("names") else vector
+    named = value.type in _ATOMIC and value.slot("names")
+    return pd.Series(vector, value.text("names")) if named else vector
+
+
+def is_plain_list(value: RValue) -> bool:
+    """Tell whether the value is a list, other than a data frame or times."""
+    return value.type == "list" and not is_frame(value) and not _is_vector(value)
+
+
+def as_collection(value: RValue, items: list[object]) -> dict[str, object] | list[object]:
+    """Give a list's converted elements as a dict, if each has a name of its own."""
+    names = value.text("names")
+    return dict(zip(names, items, strict=True)) if len(set(names)) == len(items) else items
+
+
+def _is_vector(value: RValue) -> bool:
+    return value.type in _ATOMIC or bool({"Rle", "POSIXlt"} & {*value.classes})
 
 
 def to_vector(value: RValue) -> Any:
@@ -52,6 +67,11 @@ def to_vector(value: RValue) -> Any:
     classes = value.classes
     if "Rle" in classes:
         return to_vector(value.slot("values")).repeat(to_vector(value.slot("lengths")))
+    if "POSIXlt" in classes:  # what strptime returns: the parts of a time on the wall clock
+        parts = {ours: to_floats(value.members()[theirs], float) for ours, theirs in _CLOCK.items()}
+        parts["year"] += 1900
+        parts["month"] += 1
+        return pd.to_datetime(pd.DataFrame(parts)).array
     data = value.data.astype(value.data.dtype.newbyteorder("="))
     if "factor" in classes:
         return _categorical(data, value.slot("levels").data, ordered="ordered" in classes)
@@ -159,9 +179,9 @@ def _columns(frame: RValue) -> Iterator[tuple[str, Any]]:
             labels = dimnames(column)[1]
             for i, values in enumerate(_matrix_columns(column)):
                 yield f"{name}.{i + 1 if labels is None else labels[i]}", values
-        elif column.type in _ATOMIC or "Rle" in column.classes:
+        elif _is_vector(column):
             yield name, to_vector(column)
-        elif column.type == "list" and "POSIXlt" not in column.classes:
+        elif column.type == "list":
             yield name, np.array([_joined(cell) for cell in column.data], object)
         else:
             yield name, np.full(len(_row_names(frame)), f"<{column.describe()}>", object)

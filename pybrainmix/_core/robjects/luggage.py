@@ -11,7 +11,7 @@ from anndata import AnnData
 
 from pybrainmix._core import provenance
 from pybrainmix._core.robjects.frames import is_frame, to_floats, to_frame
-from pybrainmix._core.robjects.value import RValue
+from pybrainmix._core.robjects.value import NULL, RValue
 
 
 def record(adata: AnnData) -> str:
@@ -19,14 +19,17 @@ def record(adata: AnnData) -> str:
     return json.dumps(provenance.info(adata), default=_encode)
 
 
-def restore(adata: AnnData, value: RValue) -> bool:
-    """Put back what `value` carries, and tell whether it began as an AnnData.
+def is_ours(value: RValue) -> bool:
+    """Tell whether an R object began as an AnnData."""
+    return provenance.KEY in value.slot("metadata").members()
+
+
+def restore(adata: AnnData, value: RValue) -> None:
+    """Put back what such an object carries.
 
     R does not subset metadata, so `obsm` is matched to the samples by name.
     """
     metadata = value.slot("metadata").members()
-    if provenance.KEY not in metadata:
-        return False
     carried = json.loads(metadata[provenance.KEY].text()[0], object_hook=_decode)
     fresh = {
         key: item
@@ -35,7 +38,7 @@ def restore(adata: AnnData, value: RValue) -> bool:
     }
     provenance.update(adata, **(carried | fresh))
 
-    for name, item in metadata["obsm"].members().items():
+    for name, item in metadata.get("obsm", NULL).members().items():
         table = to_frame(item) if is_frame(item) else None
         names = pd.Index(item.slot("dimnames").data[1].text()) if table is None else table.index
         rows = names.get_indexer(adata.obs_names)
@@ -45,7 +48,6 @@ def restore(adata: AnnData, value: RValue) -> bool:
             adata.obsm[name] = to_floats(item, float)[rows].astype(item.text("dtype")[0])
         else:
             adata.obsm[name] = table.take(rows)
-    return True
 
 
 def _encode(value: Any) -> object:

@@ -16,7 +16,7 @@ from pybrainmix._core.manifest import ARRAYS, Manifest, ManifestLike, load_manif
 from pybrainmix._core.messages import listing, require_choice, warn
 from pybrainmix._core.robjects import history, luggage, probes, samples, tables
 from pybrainmix._core.robjects.assays import is_numeric, to_array
-from pybrainmix._core.robjects.columns import set_obs, storable
+from pybrainmix._core.robjects.columns import set_obs, storable, with_storable_names
 from pybrainmix._core.robjects.experiment import CLASSES, Experiment, is_experiment, unpack
 from pybrainmix._core.robjects.frames import is_frame
 from pybrainmix._core.robjects.value import RValue
@@ -79,8 +79,11 @@ def to_anndata(
             f"Known are matrix, data.frame, {', '.join(CLASSES)}."
         )
 
-    was_ours = luggage.restore(adata, value)
-    set_obs(adata, adata.obs if was_ours else samples.with_places(adata.obs))
+    if luggage.is_ours(value):
+        luggage.restore(adata, value)
+    else:
+        adata.obs = samples.with_places(adata.obs)
+    set_obs(adata, adata.obs)
     if len(label := value.text("annotation")) == 2:
         provenance.update(adata, r_annotation=label)
     for method in history.normalisations(value):
@@ -101,6 +104,9 @@ def _from_experiment(
     folder: Path,
 ) -> AnnData:
     value, names = experiment.source, _roles(experiment)
+    if not luggage.is_ours(value) or experiment.samples.columns.has_duplicates:
+        experiment.samples = with_storable_names(experiment.samples)
+    experiment.probes = with_storable_names(experiment.probes)
 
     def read(name: str) -> Array:
         return to_array(experiment.assays[name], folder)

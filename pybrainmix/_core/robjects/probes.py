@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pandas as pd
 
+from pybrainmix._core.genome import build_named_in
 from pybrainmix._core.manifest.table import positions
 from pybrainmix._core.provenance import UNKNOWN
 from pybrainmix._core.robjects.experiment import Experiment
@@ -24,7 +25,6 @@ _ALIASES = {
     "design": ("design", "infinium_design_type", "type"),
     "build": ("genome_build",),
 }
-_BUILDS = {"36": "hg18", "37": "hg19", "38": "hg38", "GRCh37": "hg19", "GRCh38": "hg38"}
 
 
 def array_of(value: RValue) -> str:
@@ -55,4 +55,5 @@ def to_var(experiment: Experiment) -> tuple[pd.DataFrame, str]:
         var["chrom"], var["pos"] = place["chrom"].array, place["pos"].array
     if "design" in found and found["design"].dropna().isin(["I", "II"]).all():
         var["design"] = pd.Categorical(found["design"].astype(object), ["I", "II"])
-    return var, _BUILDS.get(build, build)
+    human = build_named_in(f"GRCh{build}")
+    return var, build if human == UNKNOWN else human

@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 from pandas.api import types
 
+from pybrainmix._core import container
 from pybrainmix._core.messages import listing, warn
-from pybrainmix._core.robjects.columns import set_obs, typed_obs
+from pybrainmix._core.robjects.columns import set_obs, typed_obs, with_storable_names
 
 _PLACE = {
     "slide": r"slide|sentrix.?(id|barcode)",
@@ -69,17 +71,18 @@ def _comparable(names: pd.Series) -> pd.Series:
     return _as_text(names).astype("string").str.replace(_PREFIX, "", regex=True).astype(object)
 
 
-def add_phenotypes(adata: AnnData, table: pd.DataFrame) -> None:
-    """Add a table's columns to `obs` by sample name, in place of any that are called the same."""
-    rows = match(table, adata.obs_names)
+def with_phenotypes(adata: AnnData, table: pd.DataFrame) -> AnnData:
+    """Join a table to `obs` by sample name. Samples without a row are left out, with a warning."""
+    rows = match(with_storable_names(table), adata.obs_names)
     if not len(rows):
         raise ValueError(
             f"The sample names ({listing(adata.obs_names, 3)}) are not in the row names or any "
             f"column of the phenotype table ({listing(table.columns)})."
         )
-    if len(absent := adata.obs_names.difference(rows.index)):
-        warn(f"The phenotype table has no row for {listing(absent)}.")
-        nullable = dict.fromkeys(rows.select_dtypes("bool"), "boolean")
-        rows = rows.astype(nullable | dict.fromkeys(rows.select_dtypes("integer"), "Int64"))
-    kept = typed_obs(adata).drop(columns=rows.columns, errors="ignore")
-    set_obs(adata, with_places(pd.concat([kept, rows.reindex(kept.index)], axis=1)))
+    kept = adata.obs_names.isin(rows.index)
+    if not kept.all():
+        warn(f"Left out, as the phenotype table has no row for {listing(adata.obs_names[~kept])}.")
+        adata = container.subset(adata, kept, np.ones(adata.n_vars, bool))
+    own = typed_obs(adata).drop(columns=rows.columns, errors="ignore")
+    set_obs(adata, with_places(pd.concat([own, rows.loc[own.index]], axis=1)))
+    return adata

@@ -23,7 +23,7 @@ _ASCII = 1 << 18
 class BinaryStream:
     """R's default form (big-endian, "XDR"), or its little-endian twin."""
 
-    def __init__(self, file: io.BufferedReader, order: str = ">") -> None:
+    def __init__(self, file: io.BufferedReader[Any], order: str = ">") -> None:
         self.file = file
         self.order = order
         self.native_encoding = "utf-8"
@@ -51,7 +51,7 @@ class BinaryStream:
     def strings(self, count: int) -> list[str | None]:
         """Read a character vector."""
         values: list[str | None] = []
-        while left := count - len(values):
+        while (left := count - len(values)) > 0:
             values += self._alike(left) or self._one_by_one(min(left, _BATCH))
         return values
 

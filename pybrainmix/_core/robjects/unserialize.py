@@ -10,6 +10,7 @@ from __future__ import annotations
 import codecs
 import io
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ _CALL_REFERENCE, _CALL_DEFINITION, _CALLS_WITH_ATTRIBUTES = 243, 244, {239, 240}
 _CALLS = {2, 6, _CALL_REFERENCE, _CALL_DEFINITION, *_CALLS_WITH_ATTRIBUTES}
 
 
-def unserialize(file: io.BufferedReader) -> RValue:
+def unserialize(file: io.BufferedReader[Any]) -> RValue:
     """Parse one object from an uncompressed stream.
 
     A pairlist, which is what ``save`` writes, comes back as a named list.
@@ -98,7 +99,9 @@ class _Parser:
     def _length(self) -> int:
         length = self.stream.integer()
         if length == -1:  # a long vector: two more words follow
-            return self.stream.integer() << 32 | self.stream.integer() & 0xFFFFFFFF
+            length = self.stream.integer() << 32 | self.stream.integer() & 0xFFFFFFFF
+        if length < 0:
+            raise ValueError("a vector has a negative length")
         return length
 
     def _vector(self, code: int) -> RValue:
