@@ -70,6 +70,7 @@ def stress(_: Path) -> pd.DataFrame:
         "two hidden batches": ({"batches": 2}, {}),
         "effects at 15%": ({"affected": 0.15}, {}),
         "15%, mimicking composition": ({"affected": 0.15, "aligned": True}, {}),
+        "2% of probes differ": ({"specific": 0.02}, {}),
         "300 probes": ({"n_probes": 300}, {}),
         "pairs, between donors": paired,
         "pairs, within donors": (paired[0] | {"within": True}, paired[1]),

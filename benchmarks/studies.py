@@ -60,15 +60,15 @@ def simulated(
     *,
     n_probes: int = 4000,
     error: float = 0.04,
+    specific: float = 0.3,
     affected: float = 0.05,
     aligned: bool = False,
     aged: float = 0,
     batches: int = 0,
-    batch_sd: float = 0.02,
     repeats: int = 1,
     within: bool = False,
 ) -> AnnData:
-    """Simulate a study in which the types differ at 30% of the probes.
+    """Simulate a study in which the types differ at a `specific` share of the probes.
 
     `affected` probes have a neuronal effect, sized for about 70% power; if `aligned`, it has the
     sign of the difference between the types, and so mimics composition. `aged` probes change with
@@ -81,19 +81,19 @@ def simulated(
     samples = cohort(case, n_types, error, rng)
     samples.obs["donor"] = [f"d{i}" for i in donor]
     truth = samples.obsm["truth"].to_numpy()
-    specific = rng.random(n_probes) < 0.3
+    differs = rng.random(n_probes) < specific
     profiles = np.where(
-        specific, rng.uniform(0.1, 0.9, (n_types, n_probes)), rng.uniform(0.2, 0.8, n_probes)
+        differs, rng.uniform(0.1, 0.9, (n_types, n_probes)), rng.uniform(0.2, 0.8, n_probes)
     )
     shared = rng.beta(1, 1.5, n_probes) * (repeats > 1)
     noise = np.sqrt(1 - shared) * rng.normal(size=(n, n_probes))
     noise += np.sqrt(shared) * rng.normal(size=(n // repeats, n_probes))[donor]
     betas = truth @ profiles + noise * 0.06 / np.sqrt(rng.chisquare(8, n_probes))
     for _ in range(batches):
-        betas += np.outer(rng.random(n) < 0.35 + 0.3 * case, rng.normal(0, batch_sd, n_probes))
+        betas += np.outer(rng.random(n) < 0.35 + 0.3 * case, rng.normal(0, 0.02, n_probes))
 
     draw = rng.random(n_probes)
-    var = pd.DataFrame({"specific": specific, "aged": draw > 1 - aged})
+    var = pd.DataFrame({"specific": differs, "aged": draw > 1 - aged})
     var["delta"] = profiles[1] - profiles[0]
     betas += np.outer((samples.obs["age"] - 75) * truth[:, 0], var["aged"] * 0.006)
     sign = np.where(var["delta"] > 0, -1, 1) if aligned else rng.choice([-1, 1], n_probes)

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import settings
 
 import pybrainmix as pbm
+from pybrainmix._core.threads import one_blas_thread
 from tests.support import SHARED
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -41,7 +42,8 @@ def _offline(tmp_path_factory):
         patch.setenv("PYBRAINMIX_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("PYBRAINMIX_DATA", str(SHARED / "data" / "downloads"))
         patch.setattr("pybrainmix._core.downloads.HOST", "offline://")
-        yield
+        with one_blas_thread():
+            yield
 
 
 def _shared(name) -> Path:

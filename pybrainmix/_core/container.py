@@ -85,13 +85,13 @@ def betas(adata: AnnData) -> Matrix:
     return adata.X
 
 
-def require_beta_scale(values: Array) -> None:
+def require_beta_scale(values: Array, what: str = "X") -> None:
     """Refuse M-values and percentages. Corrected betas may stray a little outside [0, 1]."""
     low = np.fmin.reduce(values, axis=None, initial=0)
     high = np.fmax.reduce(values, axis=None, initial=0)
     if low < -0.5 or high > 1.5:
         raise ValueError(
-            f"X must hold betas between 0 and 1, but has values from {low:.3g} to {high:.3g}. "
+            f"{what} must hold betas between 0 and 1, not values from {low:.3g} to {high:.3g}. "
             "Convert M-values with 2**M / (1 + 2**M), or divide percentages by 100."
         )
 

@@ -18,7 +18,7 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
     try:
         with igzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
             yield cast(BinaryIO, stream)
-    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
+    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
         raise ValueError(
             f"{path} is a damaged or truncated gzip file ({error}). Copy or download it again."
         ) from error

@@ -206,7 +206,7 @@ def _in_strips(matrix: Lazy) -> Tiles:
 
 
 def _spill(matrix: Lazy, *, of: Lazy = None, key: str | None = None) -> Tiles:
-    """Return the matrix in scratch tiles. They last while it, or the matrix that it is `of`, does."""
+    """Return the matrix in scratch tiles, which last as long as it, or else `of`, does."""
     key = key or matrix.name
     if key not in _spills:
         folder = mkdtemp(prefix="pybrainmix-", dir=os.environ.get("PYBRAINMIX_SCRATCH"))

@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -27,12 +27,20 @@ def thread_count() -> int:
 
 @cache
 def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401 (its own BLAS must be loaded to be found)
+
     return ThreadpoolController()
 
 
-def one_blas_thread() -> AbstractContextManager[object]:
-    """Hold BLAS to one thread, for work that is spread over the cores already."""
-    return _blas().limit(limits=1, user_api="blas")
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread, as a context or a decorator.
+
+    Blocks are spread over the cores already, and between them the matrices are so small that
+    BLAS's threads cost more than they give.
+    """
+    with _blas().limit(limits=1, user_api="blas"):
+        yield
 
 
 def in_threads(work: Callable[[S], T], items: Sequence[S], label: str) -> Iterator[T]:

@@ -21,6 +21,7 @@ from pybrainmix._stats.moderation import fit_prior
 
 MAX_FACTORS = 10
 
+_SELECTION_FDR = 0.2
 _ROUNDS = 4
 _SIGN_OF_EFFECT = 0.01
 # How far above the largest eigenvalue of pure noise a factor must stand.
@@ -45,12 +46,18 @@ def signal_strength(solver: LeastSquares, values: Array) -> Array:
     return np.nan_to_num(strength * (fit.n >= 0.8 * len(values)))
 
 
-def most_informative(strength: Array, count: int) -> Array:
-    """Choose probes, the cell types taking turns."""
-    ranked = np.argsort(-strength, axis=1)[:, :count].T.ravel()
+def most_informative(strength: Array, count: int, df: int) -> Array:
+    """Choose up to `count` probes, the cell types taking turns.
+
+    Only probes that clearly differ qualify: noise chosen for fitting the given proportions would
+    teach their error back.
+    """
+    order = np.argsort(-strength, axis=1)[:, :count]
+    p = fdtrc(1, df, np.take_along_axis(strength, order, axis=1))
+    passes = p <= _SELECTION_FDR * np.arange(1, order.shape[1] + 1) / strength.shape[1]
+    ranked = order.T[np.logical_or.accumulate(passes[:, ::-1], axis=1)[:, ::-1].T]
     first = np.sort(np.unique(ranked, return_index=True)[1])
-    chosen = np.sort(ranked[first[:count]])
-    return chosen[strength[:, chosen].any(axis=0)]
+    return np.sort(ranked[first[:count]])
 
 
 def denoise(given: Design, values: Array, max_factors: int) -> tuple[Design, int]:

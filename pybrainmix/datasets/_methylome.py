@@ -88,7 +88,7 @@ class Methylome:
             span = slice(edges[cluster], min(edges[cluster + 1], edges[cluster] + _LARGEST_REGION))
             columns, shift = genome.columns[span], effect * rng.choice([-1, 1])
             self.profiles[:, columns] = 0.5 - shift / 2 + rng.uniform(-0.1, 0.1, len(columns))
-            self.effects[np.ix_(members[name], columns)] = shift
+            self.effects[np.ix_(np.array(members[name]), columns)] = shift
             place = genome.chrom[span.start], genome.pos[span.start], genome.pos[span.stop - 1]
             rows.append((name, *place, len(columns), shift))
         self._set_sd()

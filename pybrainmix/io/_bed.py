@@ -49,9 +49,9 @@ def read_genes(path: PathLike) -> tuple[pd.DataFrame, str]:
     is_bed = not {".gtf", ".gff", ".gff3"} & {suffix.lower() for suffix in path.suffixes}
     heading: list[str] = []
     rows: list[list[str]] = []
-    with open_bytes(path) as stream:
+    with open_bytes(path) as stream, io.TextIOWrapper(stream, "utf-8-sig") as text:
         try:
-            for line in io.TextIOWrapper(stream, "utf-8-sig"):
+            for line in text:
                 if not _HEADING.match(line):
                     fields = line.strip().split("\t" if "\t" in line else None, 8)
                     if is_bed or fields[2] in ("gene", "transcript", "mRNA"):
@@ -61,8 +61,8 @@ def read_genes(path: PathLike) -> tuple[pd.DataFrame, str]:
             genes = (_from_bed if is_bed else _from_gtf)(pd.DataFrame(rows))
         except (ValueError, LookupError) as error:
             raise ValueError(
-                f"{path} cannot be read as {'BED with four' if is_bed else 'GTF with nine'} columns "
-                f"({error}). Give a .gtf or .gff3 file with gene or transcript rows, or a .bed file."
+                f"{path} cannot be read as {'BED' if is_bed else 'GTF'} ({error}). Give a .gtf or "
+                ".gff3 file with gene or transcript rows, or a .bed file with names."
             ) from error
     genes["chrom"] = positions(genes["chrom"], genes["end"])["chrom"]
     return genes.dropna(), build_named_in(" ".join([path.name, *heading]))

@@ -122,5 +122,5 @@ def _checked_means(given: pd.DataFrame) -> pd.DataFrame:
         raise ValueError(
             f"These markers lack a mean: {listing(means.index[unusable])}. Leave them out."
         )
-    container.require_beta_scale(means.to_numpy())
+    container.require_beta_scale(means.to_numpy(), "A panel")
     return means.groupby(base_names(means.index), sort=False).mean()

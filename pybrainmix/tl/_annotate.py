@@ -52,7 +52,7 @@ def annotate(
     start, end = (table[name].to_numpy(float, na_value=np.nan) for name in (first, last))
     if len(table) and not placed["chrom"].isin(known["chrom"]).any():
         raise ValueError(
-            f"{genes} has none of the table's chromosomes, only {listing(known['chrom'].unique(), 3)}."
+            f"{genes} shares no chromosome with the table: {listing(known['chrom'].unique(), 3)}."
         )
     names, distances = np.full(len(table), None), np.full(len(table), np.nan)
     for chrom, on_chrom in known.sort_values("start").groupby("chrom", observed=True):
@@ -65,7 +65,7 @@ def annotate(
 
 
 def _nearest(start: Array, end: Array, gene_start: Array, gene_end: Array) -> tuple[Array, Array]:
-    """Choose between the next gene and the furthest-reaching one that has begun. Genes are sorted."""
+    """Of sorted genes, choose between the next and the furthest-reaching one that has begun."""
     order = np.arange(len(gene_end))
     furthest = np.maximum.accumulate(order * (gene_end == np.maximum.accumulate(gene_end)))
     begun = gene_start.searchsorted(end, "right")

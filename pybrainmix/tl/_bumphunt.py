@@ -33,6 +33,7 @@ Method = Literal["calibrated", "bumphunter"]
 _VALUES_PER_PASS = 2**21
 
 
+@threads.one_blas_thread()
 def bumphunt(
     adata: AnnData,
     variable: str,

@@ -53,7 +53,8 @@ def bumphunter_regions(
         at_most = count * model.n_effects * len(genome.pos)
         cutoff = upper_quantile((part for _, part in sizes), _CUTOFF_QUANTILE, at_most)
         log.info("The cutoff is %.4g, the 99th percentile of the null coefficients.", cutoff)
-    lower, upper = np.sort(cutoff) if np.size(cutoff) == 2 else (-np.abs(cutoff), np.abs(cutoff))
+    limits = np.ravel(cutoff).tolist()
+    lower, upper = sorted(limits) if len(limits) == 2 else (-limits[0], limits[0])
     if not lower < 0 < upper:
         raise ValueError(
             f"cutoff must be a positive number, or one below 0 and one above: {cutoff}."
@@ -81,7 +82,7 @@ def bumphunter_regions(
     )
     table = table.sort_values(["fwer", "area"], ascending=[True, False], ignore_index=True)
     table.attrs = {
-        "cutoff": (float(lower), float(upper)),
+        "cutoff": (lower, upper),
         "null_regions": len(null.track),
         "smallest_fwer": 1 / count if count else np.nan,
     }

@@ -12,7 +12,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy.special import ndtri, stdtrit
 
-from pybrainmix._core import container
+from pybrainmix._core import container, threads
 from pybrainmix._core.messages import log, progress, require_choice
 from pybrainmix._stats import Array
 from pybrainmix._stats.denoise import MAX_FACTORS
@@ -27,6 +27,7 @@ from pybrainmix.tl._terms import Names
 _PROBES = 20_000
 
 
+@threads.one_blas_thread()
 def calibrate(
     adata: AnnData,
     variable: str,

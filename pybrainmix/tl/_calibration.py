@@ -16,7 +16,7 @@ from pybrainmix.tl._design import Study
 
 MIN_PROBES = 200
 _CANDIDATES = 100_000
-_INFORMATIVE = 2000
+_INFORMATIVE, _MIN_INFORMATIVE = 2000, 10
 
 
 def survey(betas: Matrix, count: int = 2000) -> Array:
@@ -41,18 +41,21 @@ def calibrated(study: Study, betas: Matrix, max_factors: int) -> Study:
     if not free:
         return study
     stretches = _stretches(betas, _CANDIDATES, blocks.probe_block_size(betas.shape[0]))
-    kernel = partial(_strength, composition_signal(design))
+    solver = composition_signal(design)
+    kernel = partial(_strength, solver)
     strength = np.hstack(list(blocks.over_probes(kernel, betas, stretches, label="Surveying")))
-    usable = np.count_nonzero(strength.any(axis=0))
+    usable = int(strength.any(axis=0).sum())
     if usable < MIN_PROBES:
         _fall_back(f"{usable} usable probes are too few (it takes {MIN_PROBES})")
         return study
 
     candidates = np.concatenate([np.arange(s.start, s.stop) for s in stretches])
-    chosen = candidates[most_informative(strength, min(_INFORMATIVE, usable // 4))]
-    better, n_learned = denoise(
-        design, blocks.take_probes(betas, chosen).astype(float), max_factors
-    )
+    df = len(design.weights) - solver.basis.shape[1]
+    chosen = candidates[most_informative(strength, min(_INFORMATIVE, usable // 4), df)]
+    better, n_learned = design, 0
+    if len(chosen) >= _MIN_INFORMATIVE * free:
+        values = blocks.take_probes(betas, chosen).astype(float)
+        better, n_learned = denoise(design, values, max_factors)
     if not n_learned:
         _fall_back("Too few probes differ between the cell types")
         return study

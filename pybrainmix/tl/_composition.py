@@ -74,7 +74,13 @@ def _groups(cell_types: CellTypes, columns: list[str], classes: pd.Series) -> di
                 f"'glia': [...]}}, not {cell_types!r}."
             )
         return {column: [column] for column in columns}
+    return merged_types(cell_types, columns)
 
+
+def merged_types(
+    cell_types: Mapping[str, str | Sequence[str]], columns: list[str]
+) -> dict[str, list[str]]:
+    """Read a mapping from types to their columns, or from columns to their types."""
     groups: dict[str, list[str]] = {}
     if set(cell_types) <= set(columns) and all(isinstance(v, str) for v in cell_types.values()):
         for column, name in cell_types.items():
@@ -85,7 +91,5 @@ def _groups(cell_types: CellTypes, columns: list[str], classes: pd.Series) -> di
     for member in used:
         require_choice("cell type", member, columns)
     if wrong := [column for column in columns if used[column] != 1]:
-        raise ValueError(
-            f"cell_types must use each column once, and does not use {listing(wrong)} once."
-        )
+        raise ValueError(f"cell_types must use each column exactly once: {listing(wrong)}.")
     return groups

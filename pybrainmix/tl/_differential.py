@@ -25,6 +25,7 @@ Method = Literal["calibrated", "ols"]
 _MIN_TREND_PROBES = 1000
 
 
+@threads.one_blas_thread()
 def differential(
     adata: AnnData,
     variable: str,
@@ -157,7 +158,7 @@ def fit_sites(
         columns["p_joint"][effects] = p = f_tail(f, count, joint_df)
         columns["fdr_joint"][effects] = benjamini_hochberg(p)
 
-    tests = [partial(test_effect, k) for k in model.contrasts.flat]
+    tests = [partial(test_effect, k) for k in range(model.contrasts.size)]
     if planned.design.specific:
         tests += [partial(test_jointly, i) for i in range(len(model.contrasts))]
     threads.for_each(lambda test: test(), tests, "Testing")
@@ -174,19 +175,13 @@ def _table(adata: AnnData, planned: Study, columns: dict[str, Array]) -> pd.Data
     probe = np.tile(np.arange(n_probes), n_effects)
     reach = np.ptp(planned.variable.values, axis=0).repeat(len(planned.cell_types))
     flat = {name: values.ravel() for name, values in columns.items()}
-    joint = {name: flat.pop(name) for name in ("p_joint", "fdr_joint") if name in flat}
-    return pd.DataFrame(
-        {
-            "probe": adata.var_names.array.take(probe),
-            **planned.effect_names(np.arange(n_effects).repeat(n_probes)),
-            **flat,
-            **{
-                c: adata.var[c].array.take(probe)
-                for c in ("chrom", "pos", "gene")
-                if c in adata.var
-            },
-            **joint,
-            "impossible": (np.abs(columns["estimate"]) * reach[:, None] > 1).ravel(),
-        },
-        copy=False,
-    )
+    joint = {name: flat.pop(name) for name in list(flat) if name.endswith("_joint")}
+    table: dict[str, object] = {
+        "probe": adata.var_names.array.take(probe),
+        **planned.effect_names(np.arange(n_effects).repeat(n_probes)),
+        **flat,
+        **{c: adata.var[c].array.take(probe) for c in ("chrom", "pos", "gene") if c in adata.var},
+        **joint,
+        "impossible": (np.abs(columns["estimate"]) * reach[:, None] > 1).ravel(),
+    }
+    return pd.DataFrame(table, copy=False)

@@ -114,7 +114,7 @@ def require_estimable(design: Array, names: Sequence[str], remedy: str = "") -> 
         j = int(np.argmin(kept))
         shares = np.linalg.lstsq(design[:, :j], design[:, j])[0] * np.abs(design[:, :j]).max(axis=0)
         involved = np.flatnonzero(np.abs(shares) > 1e-6 * np.abs(shares).max(initial=0))
-        others = dict.fromkeys(names[i] for i in involved if names[i] != names[j])
+        others = dict.fromkeys(names[i] for i in involved.tolist() if names[i] != names[j])
         cause = f"follows from {listing(others)}" if others else "does not vary"
         raise ValueError(
             f"The model cannot be fitted: {names[j]} {cause}. Leave out a redundant column.{remedy}"
