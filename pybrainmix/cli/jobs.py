@@ -5,6 +5,7 @@ import shutil
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -93,9 +94,8 @@ def _check_early(source: Source, analysis: Analysis | None) -> None:
     if analysis and source.kind == "idat":
         if sheet is None:
             raise ValueError(f"Found no sample sheet in {source.path}. Pass --sample-sheet.")
-        analysis.check(sheet)
-        if analysis.model != "M1":
-            resolve(analysis.panel or BRAIN_MODELS[0])
+        panel = analysis.panel or (None if analysis.model == "M1" else resolve(BRAIN_MODELS[0]))
+        replace(analysis, panel=panel).check(sheet)
     if source.engine == "r":
         from pybrainmix.r import _session
 

@@ -1,5 +1,6 @@
 """The main job, step by step. Each step is skipped where the input has it behind it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +14,8 @@ from pybrainmix._core.engines import Engine
 from pybrainmix._core.messages import log, warn
 from pybrainmix.panels import Panel
 from pybrainmix.panels._published import BRAIN_MODELS, resolve
-from pybrainmix.tl._composition import CellTypes
+from pybrainmix.tl._composition import CellTypes, merged_types
+from pybrainmix.tl._deconvolve import column_names
 from pybrainmix.tl._design import Model, study
 
 
@@ -41,8 +43,10 @@ class Analysis:
 
     def check(self, samples: pd.DataFrame) -> None:
         """Refuse a design that the samples' columns alone show to be impossible."""
-        options = self.design | {"model": "M1"}
+        options: dict[str, Any] = {**self.design, "model": "M1"}
         study(AnnData(obs=samples), self.variable, **options, interactions=False)
+        if isinstance(self.cell_types, Mapping) and self.panel:
+            merged_types(self.cell_types, list(column_names(self.panel.means.columns)))
 
 
 def has_had(adata: AnnData, step: str) -> bool:
