@@ -8,10 +8,10 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pybrainmix import datasets, io, panels, pp, r, tl
+    from pybrainmix import datasets, io, panels, pl, pp, r, tl
 
 __version__ = "0.1.0"
-__all__ = ["datasets", "io", "panels", "pp", "r", "tl"]
+__all__ = ["datasets", "io", "panels", "pl", "pp", "r", "tl"]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -1,0 +1,144 @@
+"""The report's tables, as text."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+from anndata import AnnData
+
+from pybrainmix import pp
+from pybrainmix.pl._composition import cell_type_labels
+
+ALPHA = 0.05
+_TOP = 10
+_CHECKS = {
+    "intensity": "Median intensity",
+    "conversion": "Bisulfite conversion",
+    "detection": "Undetected probes",
+    "missing": "Missing betas",
+    "sex": "Stated against predicted sex",
+    "identity": "Genotype against stated donor",
+    "pc": "Principal components (advisory)",
+}
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of text, the numeric ones after the others, and the rows that stand out."""
+
+    words: dict[str, list[str]]
+    numbers: dict[str, list[str]]
+    marked: list[bool]
+
+
+def count(n: int, noun: str) -> str:
+    """Return "1 sample" or "1,500 samples"."""
+    return f"{n:,} {noun}{'s' * int(n != 1)}"
+
+
+def p_value(p: float) -> str:
+    """Return a p-value to two digits, as a paper would print it."""
+    if pd.isna(p):
+        return "–"
+    if p >= 0.00095:
+        return f"{p:.2g}"
+    digits, exponent = f"{max(p, 1e-300):.1e}".split("e")
+    return f"{'< ' * int(p < 1e-300)}{digits} × 10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
+
+
+def place(region: pd.Series) -> str:
+    """Return a region as a genome browser takes it."""
+    return f"{region['chrom']}:{region['start']:,}-{region['end']:,}"
+
+
+def top_sites(sites: pd.DataFrame | None) -> pd.DataFrame | None:
+    """Return the tests with the smallest p-values."""
+    if sites is None:
+        return None
+    return sites.loc[sites["p_value"].dropna().nsmallest(_TOP).index]
+
+
+def top_regions(regions: pd.DataFrame | None) -> pd.DataFrame | None:
+    """Return the strongest regions."""
+    return None if regions is None else regions.head(_TOP)
+
+
+def of_sites(top: pd.DataFrame | None) -> Table | None:
+    """Lay out the strongest sites."""
+    if top is None or top.empty:
+        return None
+    words = {"Probe": list(top["probe"])}
+    if {"chrom", "pos"} <= set(top):
+        pairs = zip(top["chrom"], pd.to_numeric(top["pos"], errors="coerce"), strict=True)
+        words["Position"] = ["–" if pd.isna(pos) else f"{chrom}:{pos:,.0f}" for chrom, pos in pairs]
+    numbers = {
+        "Effect": _signed(top["estimate"]),
+        "SE": [se.removeprefix("+") for se in _signed(top["se"])],
+        "p": list(map(p_value, top["p_value"])),
+        "FDR": list(map(p_value, top["fdr"])),
+    }
+    return Table(words | _effects(top), numbers, list(top["fdr"] < ALPHA))
+
+
+def of_regions(top: pd.DataFrame | None) -> Table | None:
+    """Lay out the strongest regions."""
+    if top is None or top.empty:
+        return None
+    numbers = {
+        "Probes": list(map(str, top["n_probes"])),
+        "Effect": _signed(top["estimate"]),
+        "p": list(map(p_value, top["p_value"])),
+        "FWER": list(map(p_value, top["fwer"])),
+    }
+    words = {"Region": [place(row) for _, row in top.iterrows()]}
+    return Table(words | _effects(top), numbers, list(top["fwer"] <= ALPHA))
+
+
+def of_composition(adata: AnnData, test: pd.DataFrame | None) -> Table | None:
+    """Lay out the test of composition: of many contrasts, the strongest."""
+    if test is None:
+        return None
+    threshold = ALPHA / max(test["p_value"].count(), 1)
+    test = test.sort_values("p_value").head(2 * _TOP).sort_index()
+    labels = cell_type_labels(adata)
+    means = pd.DataFrame(adata.obsm["proportions"]).rename(columns=str).mean()
+    words = {
+        "Cell type": [labels.get(name, name) for name in test["outcome"]],
+        "Contrast": list(test["contrast"]),
+    }
+    ends = zip(_signed(test["ci_low"]), _signed(test["ci_high"]), strict=True)
+    numbers = {
+        "Mean proportion": [f"{means[name]:.3f}" for name in test["outcome"]],
+        "Effect": _signed(test["estimate"]),
+        "95% interval": list(map(" to ".join, ends)),
+        "p": list(map(p_value, test["p_value"])),
+    }
+    return Table(words, numbers, list(test["p_value"] < threshold))
+
+
+def of_checks(screened: AnnData) -> Table:
+    """Lay out what each check found, or why it did not run."""
+    not_run = pp.qc_summary(screened).not_run
+    outcomes, marked = [], []
+    for name in _CHECKS:
+        passed = screened.obs.get(f"qc_{name}_pass")
+        failed = 0 if passed is None else int((~passed.astype(bool)).sum())
+        outcome = f"Flagged {count(failed, 'sample')}" if failed else "Flagged none"
+        outcomes.append(f"Did not run: {not_run[name]}" if name in not_run else outcome)
+        marked.append(failed > 0)
+    return Table({"Check": list(_CHECKS.values()), "Outcome": outcomes}, {}, marked)
+
+
+def _effects(top: pd.DataFrame) -> dict[str, list[str]]:
+    words = {"Cell type": list(top["cell_type"]), "Contrast": list(top["contrast"])}
+    if "gene" not in top:
+        return words
+    genes = ("" if pd.isna(names) else str(names) for names in top["gene"])
+    return {"Genes": [", ".join(dict.fromkeys(names.split(";"))) for names in genes], **words}
+
+
+def _signed(values: pd.Series) -> list[str]:
+    """Format effects with as many decimals as the largest needs: a slope per year is small."""
+    largest = values.abs().max()
+    style = "+.3f" if largest >= 0.01 else "+.5f" if largest >= 0.0001 else "+.1e"
+    return ["–" if pd.isna(x) else format(x, style).replace("-", "−") for x in values]
