@@ -101,7 +101,7 @@ def _doubles(column: pd.Series) -> Sexp:
 
 
 def _times(column: pd.Series) -> Sexp:
-    second = np.timedelta64(1, "s")
+    column, second = column.dt.as_unit("us"), np.timedelta64(1, "s")  # all that a double holds
     if column.dtype.kind == "m":
         seconds = _doubles(pd.Series(column.to_numpy() / second))
         return _with(seconds, _strings(["difftime"]), units=_strings(["secs"]))

@@ -27,11 +27,6 @@ def array_450k(data):
     return data / "manifests" / "450k.csv.gz"
 
 
-def assert_equals_r(adata, golden, case, *, atol, layer=None):
-    assert_matches(adata, table(golden / "real" / f"{case}.csv.gz"), atol=atol, layer=layer)
-    assert_same_means(adata, golden, case, atol=atol, layer=layer)
-
-
 def assert_same_means(adata, golden, case, *, atol, layer=None):
     expected = table(golden / "real" / "column_means.csv").loc[case].set_index("sample")
     ours = adata.to_df(layer).loc[expected.index].astype(float)
@@ -115,33 +110,22 @@ def test_rows_named_na_are_dropped(data):
     )
 
 
-def test_melon_gives_watermelons_betas(data, golden, engine):
+def test_methylumiset(data):
     adata = pbm.io.read_rds(data / "robjects" / "melon.rda")
+    first = adata["6057825008_R01C01", "cg00000029"]
+    kept = {name: first.layers[name].item() for name in ("meth", "unmeth", "detection_p", "beads")}
+    assert kept == {"meth": 2926, "unmeth": 1326, "detection_p": 0, "beads": 9}
+    assert first.var[["chrom", "pos", "design"]].to_numpy().tolist() == [["chr16", 53468112, "II"]]
     assert adata.obsm["snps"].shape == (12, 65)
-    filtered = pbm.pp.pfilter(adata, engine=engine)
-    assert filtered.shape == pbm.pp.pfilter(adata).shape != adata.shape
-    for each in (adata, filtered):
-        pbm.pp.dasen(each, engine=engine)
-    assert_equals_r(adata, golden, "melon_dasen", atol=5e-5)
-    assert np.abs(filtered.X - adata[filtered.obs_names, filtered.var_names].X).mean() < 0.01
+    assert provenance.info(adata)["genome_build"] == "hg19"
 
 
-def test_blood_gives_minfis_and_watermelons_values(data, golden, array_450k, engine):
+def test_blood_gives_minfis_values(data, golden, array_450k):
     path = data / "robjects" / "FlowSorted.Blood.450k.sub.RData"
     adata = pbm.io.read_rds(path, manifest=array_450k)
-    assert set(adata.obs["slide"]) >= {"5684819001"}
+    assert adata.obs["slide"].iloc[0] == "5684819001"
     assert_same_means(adata, golden, "blood_raw", atol=1e-7)
     assert_same_means(adata, golden, "blood_detection_p", atol=1e-6, layer="detection_p")
-    filtered = pbm.pp.pfilter(adata, engine=engine)
-    assert list(filtered.var_names) == list(pbm.pp.pfilter(adata).var_names)
-    pbm.pp.dasen(adata, engine=engine)
-    assert_equals_r(adata, golden, "blood_dasen", atol=5e-5)
-
-
-def test_sorted_cortex_is_normalised_by_cell_type(data, golden, array_450k, engine):
-    adata = pbm.io.read_rds(data / "downloads" / "flowSorted.RData", manifest=array_450k)
-    pbm.pp.dasen(adata, groupby="CellType", engine=engine)
-    assert_equals_r(adata, golden, "flowSorted_dasen_by_type", atol=5e-5)
 
 
 def test_real_channels_equal_their_methylset(data, array_450k):

@@ -6,7 +6,7 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import pybrainmix as pbm
@@ -56,6 +56,7 @@ def values(column):
 
 
 @given(phenotypes())
+@example(pd.DataFrame({"t": pd.Timestamp("2042-01-01 00:00:00.000025", tz="UTC")}, ["a"]))
 def test_phenotypes_lose_nothing(obs):
     adata = anndata.AnnData(np.zeros((len(obs), 1), np.float32), obs=obs.copy())
     back = typed_obs(pbm.r.to_anndata(pbm.r.from_anndata(adata)))

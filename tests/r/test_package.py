@@ -51,6 +51,7 @@ def test_lintr(r):
 
 
 def test_the_wheel_carries_working_helpers(tmp_path):
+    pytest.importorskip("hatchling")
     run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT)
     shutil.unpack_archive(next(tmp_path.glob("*.whl")), tmp_path, "zip")
     code = """

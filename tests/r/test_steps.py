@@ -157,16 +157,20 @@ def test_the_record_says_what_ran(r, raw, step):
     assert ("wateRmelon" in versions) == r.has("wateRmelon")
 
 
-@pytest.mark.parametrize("case", ["one design", "a group of one"])
-def test_engines_agree_where_watermelon_fails(raw, case):
-    adata = raw[:, raw.var["design"] == "I"].copy() if case == "one design" else raw
-    adata.obs["group"] = ["a"] * 7 + ["a" if case == "one design" else "b"]
+def assert_engines_agree(adata, **options):
     native = adata.copy()
-    for data, engine in ((adata, "r"), (native, "native")):
-        if case == "one design":
-            pbm.pp.dasen(data, groupby="group", engine=engine)
-        else:
-            with pytest.warns(UserWarning, match="groups of one"):
-                pbm.pp.dasen(data, groupby="group", engine=engine)
+    pbm.pp.dasen(native, **options)
+    pbm.pp.dasen(adata, engine="r", **options)
     np.testing.assert_allclose(adata.X, native.X, rtol=0, atol=5e-5)
-    assert pbm.pp.pfilter(raw[:1].copy(), engine="r").shape == pbm.pp.pfilter(raw[:1].copy()).shape
+
+
+def test_dasen_on_one_design_type(raw):
+    assert_engines_agree(raw[:, raw.var["design"] == "I"].copy())
+
+
+def test_a_single_sample(raw):
+    one = raw[:1].copy()
+    assert pbm.pp.pfilter(one, engine="r").shape == pbm.pp.pfilter(one).shape
+    raw.obs["group"] = ["a"] * 7 + ["b"]
+    with pytest.warns(UserWarning, match="groups of one"):
+        assert_engines_agree(raw, groupby="group")

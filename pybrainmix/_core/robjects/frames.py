@@ -78,12 +78,12 @@ def to_vector(value: RValue) -> Any:
     if "Date" in classes:
         return (np.floor(to_floats(value, float)) * _SECONDS["days"]).astype("datetime64[s]")
     if "POSIXct" in classes:
-        instants = pd.DatetimeIndex(np.rint(to_floats(value, float) * 1e6).astype("datetime64[us]"))
+        instants = pd.DatetimeIndex(_microseconds(to_floats(value, float)).astype("datetime64[us]"))
         zone = "".join(value.text("tzone")[:1]) or "UTC"
         return instants.tz_localize("UTC").tz_convert(zone).array
     if "difftime" in classes:
         seconds = to_floats(value, float) * _SECONDS[value.text("units")[0]]
-        return np.rint(seconds * 1e6).astype("timedelta64[us]")
+        return _microseconds(seconds).astype("timedelta64[us]")
     if "integer64" in classes:
         whole = data.view(np.int64)
         return pd.arrays.IntegerArray(whole, whole == np.iinfo(np.int64).min)
@@ -95,6 +95,12 @@ def to_vector(value: RValue) -> Any:
             return pd.arrays.BooleanArray(data != 0, missing) if missing.any() else data != 0
         return pd.arrays.IntegerArray(data, missing) if missing.any() else data
     return data
+
+
+def _microseconds(seconds: NDArray[Any]) -> NDArray[Any]:
+    # Scaled apart, since the product of the whole would be rounded twice.
+    fraction, whole = np.modf(seconds)
+    return whole * 1e6 + np.rint(fraction * 1e6)
 
 
 def _categorical(codes: NDArray[Any], levels: NDArray[Any], *, ordered: bool) -> Any:
