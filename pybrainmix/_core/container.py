@@ -13,6 +13,7 @@ from pybrainmix._core.blocks import Matrix
 from pybrainmix._core.manifest import Manifest
 from pybrainmix._core.manifest.table import is_snp
 from pybrainmix._core.messages import listing
+from pybrainmix._core.obs import control_first
 from pybrainmix._stats import Array
 
 
@@ -48,7 +49,7 @@ def build(
         kept = np.arange(len(obs)), np.flatnonzero(~snp)
         betas, var = blocks.select(betas, *kept), var[~snp].copy()
         matrices = {name: blocks.select(matrix, *kept) for name, matrix in matrices.items()}
-    adata = AnnData(betas, obs=obs, var=var, layers=matrices, obsm=obsm)
+    adata = AnnData(betas, obs=control_first(obs), var=var, layers=matrices, obsm=obsm)
     provenance.update(adata, array=array, genome_build=genome_build)
     return adata
 

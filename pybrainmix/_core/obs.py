@@ -14,6 +14,10 @@ DONOR_COLUMNS = tuple(
     for noun in ("donor", "individual", "subject", "person", "participant", "patient")
     for suffix in ("id", "")
 )
+_CONTROL = re.compile(
+    r"(?i)(healthy[ _-]?)?(controls?|ctr?l|con|healthy|normal|unaffected|untreated|reference|"
+    r"baseline|wild[ _-]?type|wt|placebo|vehicle|none|no|false)"
+)
 _SEXES = {"f": "F", "female": "F", "woman": "F", "m": "M", "male": "M", "man": "M"}
 
 
@@ -44,6 +48,27 @@ def as_groups(values: pd.Series) -> pd.Categorical:
     return pd.Categorical(
         [merged[code] if code >= 0 else None for code in labels.codes], list(dict.fromkeys(merged))
     )
+
+
+def usual_reference(levels: Sequence[str]) -> str:
+    """Return the level that is a word such as "control", or else the first."""
+    return next((level for level in levels if _CONTROL.fullmatch(level)), levels[0])
+
+
+def control_first(table: pd.DataFrame) -> pd.DataFrame:
+    """Make categoricals, the control first, of the text columns in which it would not sort first.
+
+    Saving an AnnData turns text into sorted categoricals, which would turn their effects round.
+    """
+    table = table.copy()
+    for name, values in list(table.items()):
+        if pd.api.types.infer_dtype(values) == "string" and (
+            levels := sorted(values.dropna().unique())
+        ):
+            first = usual_reference(levels)
+            if first != levels[0]:
+                table[name] = pd.Categorical(values, list(dict.fromkeys([first, *levels])))
+    return table
 
 
 def _folded(label: object) -> str:

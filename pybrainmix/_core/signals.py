@@ -1,6 +1,5 @@
 """From green and red readings by address to the container. IDAT files and R objects share this."""
 
-from collections import deque
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import DTypeLike
 
-from pybrainmix._core import blocks, provenance
+from pybrainmix._core import provenance, threads
 from pybrainmix._core.manifest import Manifest
 from pybrainmix._core.manifest.table import is_snp
 from pybrainmix._stats import Array
@@ -149,5 +148,5 @@ def from_scans(
     def fill(i: int) -> None:
         layout.extract(read(i), {name: array[i] for name, array in arrays.items()})
 
-    deque(blocks.in_threads(fill, range(len(obs)), "Reading samples"), maxlen=0)
+    threads.for_each(fill, range(len(obs)), "Reading samples")
     return layout.assemble(arrays, obs)

@@ -74,7 +74,7 @@ class Source:
                 sample_sheet=self.sample_sheet,
                 manifest=self.manifest,
                 engine=self.engine,
-                **({"store": store} if store else {}),
+                store=store,
             )
         if self.kind in ("r", "table"):
             reader = io.read_rds if self.kind == "r" else io.read_table

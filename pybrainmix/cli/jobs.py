@@ -24,7 +24,6 @@ from pybrainmix.cli.results import Results
 from pybrainmix.io._zarr import write_annotations
 from pybrainmix.panels._published import BRAIN_MODELS, resolve
 from pybrainmix.tl._calibration import survey
-from pybrainmix.tl._terms import variable_term
 
 RESULTS = (
     *("data.h5ad", "data.zarr", "qc.csv", "report.html"),
@@ -72,11 +71,10 @@ def execute(
             adata = pipeline.without_failures(adata)
             adata = pipeline.filtered(adata, source.engine)
             pipeline.normalise(adata, source.engine)
-        adata.obs = obs.storable(adata.obs)
+        adata.obs = obs.control_first(obs.storable(adata.obs))
         if out_of_core:
             io.write_zarr(adata, draft / "data.zarr")
-            columns, adata = adata.obs, io.open_zarr(draft / "data.zarr")
-            adata.obs = columns
+            adata = io.open_zarr(draft / "data.zarr")
         if analysis:
             pipeline.estimate_proportions(adata, analysis)
             sites, regions = pipeline.find_effects(adata, analysis)
@@ -133,11 +131,9 @@ def _by_sample(table: pd.DataFrame) -> pd.DataFrame:
 
 def _write(results: Results, draft: Path) -> None:
     adata = results.adata
-    if results.analysis:
-        if "proportions" in adata.obsm:
-            proportions = pd.DataFrame(adata.obsm["proportions"], adata.obs_names)
-            write_csv(_by_sample(proportions), draft / "proportions.csv")
-        _fix_reference(adata, results.analysis)
+    if results.analysis and "proportions" in adata.obsm:
+        proportions = pd.DataFrame(adata.obsm["proportions"], adata.obs_names)
+        write_csv(_by_sample(proportions), draft / "proportions.csv")
     for table, name in ((results.sites, "sites.csv.gz"), (results.regions, "regions.csv")):
         if table is not None:
             stated = table.copy(deep=False)
@@ -153,15 +149,6 @@ def _write(results: Results, draft: Path) -> None:
         write_annotations(adata, draft / "data.zarr")
     else:
         adata.write_h5ad(draft / "data.h5ad")
-
-
-def _fix_reference(adata: AnnData, analysis: Analysis) -> None:
-    """Store the reference level first. Saving would sort text, and so turn later effects round."""
-    levels = variable_term(adata, analysis.variable, analysis.reference).levels
-    if levels and not pd.api.types.is_numeric_dtype(adata.obs[analysis.variable]):
-        adata.obs[analysis.variable] = obs.groups(adata, analysis.variable).reorder_categories(
-            levels
-        )
 
 
 @contextmanager

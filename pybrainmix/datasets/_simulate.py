@@ -12,6 +12,7 @@ from pybrainmix import panels
 from pybrainmix._core import container, provenance, threads
 from pybrainmix._core.files import PathLike
 from pybrainmix._core.manifest import Manifest, ManifestLike, load_manifest
+from pybrainmix._core.obs import control_first
 from pybrainmix._core.signals import Scan, from_scans
 from pybrainmix._stats import Array
 from pybrainmix.datasets._layout import invent_manifest, write_manifest
@@ -271,4 +272,4 @@ def _on_slides(samples: pd.DataFrame, seed: tuple[int, int]) -> pd.DataFrame:
             "position": [f"R{i % 6 + 1:02d}C{i // 6 + 1:02d}" for i in well],
         }
     )
-    return places.join(samples).set_axis(places["slide"] + "_" + places["position"])
+    return control_first(places.join(samples)).set_axis(places["slide"] + "_" + places["position"])

@@ -5,5 +5,14 @@ from pybrainmix.io._idat import read_idat
 from pybrainmix.io._rds import read_rds
 from pybrainmix.io._sheet import read_sample_sheet
 from pybrainmix.io._table import read_table
+from pybrainmix.io._zarr import open_zarr, write_zarr
 
-__all__ = ["read_idat", "read_rds", "read_sample_sheet", "read_table", "write_bed"]
+__all__ = [
+    "open_zarr",
+    "read_idat",
+    "read_rds",
+    "read_sample_sheet",
+    "read_table",
+    "write_bed",
+    "write_zarr",
+]

@@ -1,8 +1,9 @@
 """Reading a cohort of IDAT files."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from pybrainmix._core.engines import Engine, require_engine
 from pybrainmix._core.files import PathLike
 from pybrainmix._core.manifest import Manifest, ManifestLike, array_of_scan, load_manifest
 from pybrainmix._core.messages import listing, log, warn
+from pybrainmix._core.obs import control_first
 from pybrainmix._core.signals import Layout, Scan, from_scans
 from pybrainmix._core.threads import in_threads
 from pybrainmix._stats import Array
@@ -21,6 +23,7 @@ from pybrainmix.io._idat_arrays import array_faults, common_layout
 from pybrainmix.io._idat_files import Cohort, files_below, find_cohort, with_places
 from pybrainmix.io._idat_format import Header, read_header, read_vectors
 from pybrainmix.io._sheet import find_sample_sheet, read_sample_sheet, tidy_sheet
+from pybrainmix.io._zarr import scans_to_store
 
 
 class _OtherAddresses(Exception):
@@ -33,6 +36,7 @@ def read_idat(
     sample_sheet: PathLike | pd.DataFrame | None = None,
     manifest: ManifestLike | None = None,
     engine: Engine = "native",
+    store: PathLike | None = None,
 ) -> AnnData:
     """Read the IDAT files, plain or gzipped, in or below one or more folders.
 
@@ -48,6 +52,9 @@ def read_idat(
         recognised from the files and its hg38 manifest is downloaded once.
     engine
         "native", or "r" to read through minfi where it is installed.
+    store
+        A new zarr store to stream the samples into, for cohorts larger than memory. It is returned
+        as by `open_zarr`. If the load is interrupted, the same call resumes it.
 
     Returns
     -------
@@ -56,6 +63,8 @@ def read_idat(
         `obsm` the SNP betas and the control, out-of-band and SNP readings.
     """
     require_engine(engine)
+    if store is not None and engine == "r":
+        raise ValueError("The R engine works in memory. Use engine='native' with store=.")
     folders = _folders(path)
     files = files_below(folders)
     sheet = _sheet(sample_sheet, files)
@@ -67,32 +76,46 @@ def read_idat(
     if cohort.files_without_rows:
         names = ", ".join(cohort.files_without_rows)
         warn(f"Left out, as the sample sheet has no row for them: {names}.")
-    obs = with_places(
-        pd.DataFrame(index=cohort.names) if sheet is None else sheet.set_axis(cohort.names)
-    )
-
-    adata, versions = None, None
-    if engine == "r":
-        from pybrainmix.r import engine as r_engine
-
-        pairs = list(zip(cohort.files[::2], cohort.files[1::2], strict=True))
-        adata, versions = r_engine.read_idat(pairs, layout.manifest, obs) or (None, None)
-    if adata is None:
-        if engine == "r":
-            log.info("minfi is not installed, so the IDAT files are read natively.")
-        engine = "native"
-        with suppress(_OtherAddresses):
-            adata = _read(headers, layout, addresses, obs)
-    if adata is None:
-        adata = _read(headers, *common_layout(headers, array), obs)
+    stated = pd.DataFrame(index=cohort.names) if sheet is None else sheet.set_axis(cohort.names)
+    obs = control_first(with_places(stated))
     arguments = {
         "path": folders,
         "sample_sheet": _named(sample_sheet),
         "manifest": _named(manifest),
     }
-    provenance.record(adata, "read_idat", arguments, engine=engine, versions=versions)
+    record = partial(provenance.record, name="read_idat", arguments=arguments)
+
+    def natively(layout: Layout, addresses: Array) -> AnnData:
+        read = partial(_scan, headers, addresses)
+        if store is not None:
+            return scans_to_store(read, layout, obs, cohort.files, Path(store).expanduser(), record)
+        adata = from_scans(read, layout, obs, beads=True)
+        record(adata)
+        return adata
+
+    adata = _through_minfi(cohort, array, obs, record) if engine == "r" else None
+    if adata is None:
+        engine = "native"
+        with suppress(_OtherAddresses):
+            adata = natively(layout, addresses)
+    if adata is None:
+        adata = natively(*common_layout(headers, array))
     log.info("Read %d samples × %d probes (%s engine).", *adata.shape, engine)
     return adata
+
+
+def _through_minfi(
+    cohort: Cohort, manifest: Manifest, obs: pd.DataFrame, record: Callable[..., None]
+) -> AnnData | None:
+    from pybrainmix.r import engine
+
+    pairs = list(zip(cohort.files[::2], cohort.files[1::2], strict=True))
+    if result := engine.read_idat(pairs, manifest, obs):
+        adata, versions = result
+        record(adata, engine="r", versions=versions)
+        return adata
+    log.info("minfi is not installed, so the IDAT files are read natively.")
+    return None
 
 
 def _named(source: object) -> str | None:
@@ -152,15 +175,9 @@ def _header_or_fault(path: Path) -> Header | str:
         return f"{path} cannot be opened: {error.strerror}."
 
 
-def _read(headers: list[Header], layout: Layout, addresses: Array, obs: pd.DataFrame) -> AnnData:
-    return from_scans(
-        lambda i: _scan(headers[2 * i : 2 * i + 2], addresses), layout, obs, beads=True
-    )
-
-
-def _scan(headers: list[Header], addresses: Array) -> Scan:
+def _scan(headers: list[Header], addresses: Array, sample: int) -> Scan:
     channels = []
-    for header in headers:
+    for header in headers[2 * sample : 2 * sample + 2]:
         idat = read_vectors(header)
         if not np.array_equal(idat.addresses, addresses):
             order = np.argsort(idat.addresses, kind="stable")

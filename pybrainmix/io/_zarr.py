@@ -16,6 +16,7 @@ from pybrainmix._core import container, provenance
 from pybrainmix._core.blocks import Matrix, is_lazy
 from pybrainmix._core.files import PathLike, atomic
 from pybrainmix._core.messages import log
+from pybrainmix._core.obs import control_first
 from pybrainmix._core.signals import LAYERS, Layout, Scan
 from pybrainmix._core.threads import spans
 
@@ -45,7 +46,7 @@ def open_zarr(path: PathLike) -> AnnData:
         group = zarr.open_group(path, mode="r", use_consolidated=False)
     except (ValueError, FileNotFoundError) as error:
         raise FileNotFoundError(f"There is no zarr store at {path}.") from error
-    if not {"X", "obs", "var"} <= set(group) or (path / "progress").exists():
+    if (path / "progress").exists() or not all(key in group for key in ("X", "obs", "var")):
         raise ValueError(f"{path} is not a whole AnnData store: it needs X, obs and var.")
 
     def read(key: str) -> Any:
@@ -56,7 +57,7 @@ def open_zarr(path: PathLike) -> AnnData:
         return anndata.io.read_elem(element)
 
     slots = {slot: read(slot) for slot in _SLOTS if slot in group and slot != "obsm"}
-    for slot in {"layers", "obsm"} & set(group):
+    for slot in filter(group.__contains__, ("layers", "obsm")):
         slots[slot] = {name: read(f"{slot}/{name}") for name in group[slot]}
     adata = AnnData(read("X"), **slots)
     provenance.info(adata)
@@ -93,7 +94,7 @@ def write_annotations(adata: AnnData, path: Path) -> None:
         root.require_group(slot).attrs.update(
             {"encoding-type": "dict", "encoding-version": "0.1.0"}
         )
-    plain = AnnData(obs=adata.obs.copy(), var=adata.var.copy())
+    plain = AnnData(obs=control_first(adata.obs), var=adata.var.copy())
     plain.strings_to_categoricals()
     elements = {"obs": plain.obs, "var": plain.var}
     elements |= {slot: dict(getattr(adata, slot)) for slot in ("uns", "varm", "obsp", "varp")}

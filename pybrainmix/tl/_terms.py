@@ -13,10 +13,6 @@ from pybrainmix._core.messages import listing, log, require_choice
 from pybrainmix._stats import Array
 from pybrainmix._stats.linear import independent_columns
 
-_CONTROL = re.compile(
-    r"(?i)(healthy[ _-]?)?(controls?|ctr?l|con|healthy|normal|unaffected|untreated|reference|"
-    r"baseline|wild[ _-]?type|wt|placebo|vehicle|none|no|false)"
-)
 _BATCH = re.compile(r"(?i)(?<![a-z])(slide|plate|batch|chip|sentrix|cohort)(?![a-z])")
 _MOST_NUMBERED_GROUPS = 8
 
@@ -94,8 +90,7 @@ def _reference(name: str, levels: list[str], given: object, has_order: bool) -> 
         chosen = by_key.get(str(given).strip().casefold().removesuffix(".0"), given)
         require_choice(f"level of {name}", chosen, levels)
         return str(chosen)
-    controls = [] if has_order else [level for level in levels if _CONTROL.fullmatch(level)]
-    return (controls or levels)[0]
+    return levels[0] if has_order else obs.usual_reference(levels)
 
 
 def require_estimable(design: Array, names: Sequence[str], remedy: str = "") -> None:

@@ -16,7 +16,8 @@ GTF = """#!genome-build GRCh37.p13
 1\tsource\tgene\t2100\t2200\t.\t+\t.\tgene_id "E3";
 """
 GFF = GTF.replace('gene_name "', "Name=").replace('gene_id "', "gene_id=").replace('"', "")
-BED = "track db=hg19\nchrom start end name\n\nchr1 99 900 LONG\r\nchr1 199 300 INNER\nchr1 2099 2200 E3"
+BED = "track db=hg19\nchrom start end name\n\nchr1 99 900 LONG\r\nchr1 199 300 INNER\n"
+BED += "chr1 2099 2200 E3"
 
 
 @pytest.fixture
