@@ -46,7 +46,7 @@ def _indexed(frame: pd.DataFrame) -> pd.DataFrame:
         first = frame.iloc[:, 0]
         if not types.is_numeric_dtype(first):
             return frame.iloc[:, 1:].set_axis(
-                pd.Index(first.astype(object).fillna("NA")).rename(None)
+                pd.Index(first.astype("string").fillna("NA").tolist())
             )
     return frame
 
