@@ -68,19 +68,19 @@ def _call(function: Callable[..., T], *arguments: Any) -> T:
 
 def run(tasks: Sequence[Any], label: str) -> Iterator[Any]:
     """Yield the tasks' results in order, from the active client or else from local threads."""
-    local = threads.thread_count()
     try:
-        client = sys.modules["distributed"].get_client()
-        width, options = max(1, sum(client.nthreads().values())), {}
+        width = max(1, sum(sys.modules["distributed"].get_client().nthreads().values()))
+        # A kernel's tables, such as dasen's curves, make a graph large, and that is intended.
+        settings: dict[str, Any] = {"distributed.admin.large-graph-warning-threshold": "1GB"}
     except (KeyError, ValueError):
-        width, options = local, {"num_workers": local}
+        width = threads.thread_count()
+        settings = {"num_workers": width, "scheduler": dask.config.get("scheduler", "threads")}
 
     def results() -> Iterator[Any]:
-        # In batches, so that results never pile up. A kernel's tables make the graph large.
+        # In batches, so that results never pile up.
         for batch in spans(len(tasks), _TASKS_PER_THREAD * width):
-            limit = {"distributed.admin.large-graph-warning-threshold": "1GB"}
-            with threads.one_blas_thread(), dask.config.set(limit):
-                done = dask.compute(*tasks[batch], **options)
+            with threads.one_blas_thread(), dask.config.set(settings):
+                done = dask.compute(*tasks[batch])
             yield from done
 
     return progress(results(), len(tasks), label)

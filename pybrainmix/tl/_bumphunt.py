@@ -29,8 +29,8 @@ from pybrainmix.tl._terms import Names
 
 Method = Literal["calibrated", "bumphunter"]
 
-# Resamples are drawn and used in passes of this many values, so memory has a ceiling.
-_VALUES_PER_PASS = 2**21
+# Resamples are drawn and used in passes over the data, so that memory has a ceiling.
+_PER_PASS = 1000
 
 
 @threads.one_blas_thread()
@@ -139,7 +139,7 @@ def _regions(
     model = BumpModel(planned.design, donors, sample)
     solver = donors.solver if donors else planned.design.solver()
     highest, counts, repeats, found = np.zeros(n_resamples), np.zeros(N_BINS, int), 0, []
-    for part in threads.spans(n_resamples, max(1, _VALUES_PER_PASS // planned.design.effects.size)):
+    for part in threads.spans(n_resamples, _PER_PASS):
         frames = model.resamples(part.stop - part.start, rng)
         repeats += model.repeats(frames)
         kernel = partial(_hunt, model, None if part.start else solver, frames)

@@ -65,7 +65,8 @@ def test_a_lost_worker_loses_no_result(run, cluster, study, tmp_path):
                 w.processing for w in list(scheduler.workers.values())
             ):
                 os.kill(victim, signal.SIGKILL)
-                return killed.set()
+                killed.set()
+                break
 
     threading.Thread(target=kill_while_busy).start()
     status = run("cluster", "--scheduler", cluster.scheduler_address, source=store)

@@ -80,7 +80,7 @@ def test_memory_does_not_grow_with_resamples(adata):
         tracemalloc.stop()
         return size
 
-    assert peak(4000) < 1.25 * peak(100)
+    assert peak(5000) < 1.25 * peak(1000)
 
 
 def test_bad_options(adata):
