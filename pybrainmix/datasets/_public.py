@@ -83,7 +83,7 @@ def cortex_chr22(*, manifest: ManifestLike | None = "450K") -> AnnData:
 
 
 def cortex_markers() -> AnnData:
-    """Return 10 bulk prefrontal cortices at the markers of the published brain panels.
+    """Return 10 bulk prefrontal cortices at most markers of the published panels 1 to 5.
 
     These are betas from the R package CETYGO (Artistic-2.0), without phenotypes or positions.
     """

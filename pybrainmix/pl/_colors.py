@@ -17,7 +17,7 @@ _CELL_TYPES = {
     "micro|irf8pos": "#CC79A7",
     "astro|irf8neg": "#009E73",
     "oligo|sox10pos": "#56B4E9",
-    "inhib|gaba|sox6pos": "#AA4499",
+    "inhib|gaba|sox6pos": "#882255",
     "excit|glut|sox6neg|satb2pos": "#E69F00",
     "glia|nonneu|neunneg|satb2neg": "#0072B2",
     "neuron|neunpos": "#D55E00",

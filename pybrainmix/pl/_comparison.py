@@ -9,7 +9,7 @@ from anndata import AnnData
 from pybrainmix._core.messages import require_choice
 from pybrainmix._stats import Array
 from pybrainmix._stats.linear import LeastSquares
-from pybrainmix.tl._terms import Names, Term, as_list, term
+from pybrainmix.tl._terms import Names, Term, as_list, require_estimable, term
 
 
 @dataclass(frozen=True)
@@ -63,5 +63,7 @@ class Comparison:
         pure = columns(
             sides, np.tile(np.eye(k), (2, 1)), np.zeros((2 * k, self.covariates.shape[1]))
         )
-        solver = LeastSquares(columns(x, w, self.covariates), pure)
-        return solver.fit(betas.astype(float)).estimate.reshape(2, k, -1)
+        design = columns(x, w, self.covariates)
+        names = ["the proportions"] * k + [self.variable.name] * x.shape[1] * (k if specific else 1)
+        require_estimable(design, names + ["the covariates"] * self.covariates.shape[1])
+        return LeastSquares(design, pure).fit(betas.astype(float)).estimate.reshape(2, k, -1)

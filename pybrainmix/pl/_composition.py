@@ -69,7 +69,7 @@ def composition(
             dots(ax, x, y, color, alpha=0.6)
             if len(np.unique(x[known := np.isfinite(x + y)])) > 1:
                 ax.plot(*np.polynomial.Polynomial.fit(x[known], y[known], 1).linspace(2), c=color)
-    ax.set_ylim(bottom=-0.01)
+    ax.set_ylim(bottom=-0.02)
     legend(ax, [key(labels.get(name, name), color) for name, color in colors.items()])
     return ax
 
@@ -123,8 +123,10 @@ def accuracy(benchmark: pd.DataFrame, *, metric: str = "rmse", ax: Axes | None =
     if "truth" in benchmark:
         ax = prepare(ax, "True proportion", "Estimated proportion")
         ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
-        for name, rows in benchmark.groupby("cell_type", observed=True):
-            dots(ax, floats(rows["truth"]), floats(rows["estimate"]), colors[str(name)], alpha=0.5)
+        for i, (name, color) in enumerate(colors.items()):
+            rows = benchmark[benchmark["cell_type"].astype(str) == name]
+            aside = 0.012 * (i - (len(colors) - 1) / 2)  # All types have the same truths.
+            dots(ax, floats(rows["truth"]) + aside, floats(rows["estimate"]), color, alpha=0.5)
     else:
         ax = prepare(ax, "Markers per cell type", _METRICS[metric])
         styles = cycle([("-", "o"), ("--", "s"), (":", "^"), ("-.", "D")])

@@ -53,7 +53,7 @@ def qq(
     """
     colors = _colors(sites)
     names = list(colors) if cell_type is None else [cell_type]
-    tested = {name: _select(sites, name, contrast, [])[0] for name in names}
+    tested = {name: _select(sites, name, contrast, [])[0].dropna() for name in names}
     ax = prepare(ax, f"Expected {_LOG_P}", f"Observed {_LOG_P}", (4.4, 3.8))
     n = max(1, *map(len, tested.values()))
     rank = _ranks(n, 100)
@@ -152,7 +152,7 @@ def volcano(
         _cloud(ax, x[members], y[members], shade)
     reach = max(map(abs, ax.get_xlim()))
     ax.set(xlim=(-reach, reach), ylim=(0, None))
-    legend(ax, [key(f"FDR < {fdr:g} ({called.sum():,} of {len(x):,})", color)])
+    legend(ax, [key(f"FDR < {fdr:g} ({called.sum():,} of {np.isfinite(y).sum():,})", color)])
     return ax
 
 
@@ -170,10 +170,10 @@ def _colors(sites: pd.DataFrame) -> dict[str, str]:
 def _select(
     sites: pd.DataFrame, cell_type: str | None, contrast: str | None, columns: list[str]
 ) -> tuple[pd.DataFrame, str, str]:
-    """Return the tested rows of one effect, its colour and its title."""
+    """Return the rows of one effect, its colour and its title."""
     columns = ["p_value", *columns]
     require_columns(sites, columns, "Pass a table from tl.differential, of data with a manifest.")
-    keep, chosen = ~np.isnan(floats(sites["p_value"])), {}
+    keep, chosen = np.ones(len(sites), bool), {}
     for column, value in (("cell_type", cell_type), ("contrast", contrast)):
         if levels := _levels(sites, column):
             if value is None and len(levels) > 1:

@@ -21,6 +21,8 @@ from pybrainmix.tl._design import Model
 from pybrainmix.tl._terms import Names
 
 _INTERVAL = re.compile(r"(.+):(\d+)[-–](\d+)")
+_LONGEST_LINE = 1000
+"""No curve is drawn across more bases without a probe."""
 _TRACK = 1.3
 """The distance between the tracks of a region, each of which spans betas from 0 to 1."""
 
@@ -172,6 +174,8 @@ def _track(ax: Axes, pos: Array, curves: Array, floor: float, name: str, color: 
     place = ax.get_yaxis_transform()
     ax.hlines([floor, floor + 1], 0, 1, transform=place, color=PALE, linewidth=0.5)
     ax.text(0.005, floor + 1.04, literal(name), transform=place, c=color, size=SMALL, weight="bold")
+    breaks = np.flatnonzero(np.diff(pos) > _LONGEST_LINE) + 1
+    pos, curves = np.insert(pos, breaks, pos[breaks]), np.insert(curves, breaks, np.nan, axis=1)
     ax.fill_between(pos, *curves, color=color, alpha=0.18, linewidth=0)
     ax.plot(pos, curves[0], "o--", color=GREY, linewidth=1.2, markersize=2.5)
     ax.plot(pos, curves[1], "o-", color=color, linewidth=1.6, markersize=3.5)

@@ -9,13 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
-from pybrainmix._core import container, provenance
+from pybrainmix._core import container, obs, provenance
+from pybrainmix._core.blocks import Matrix
 from pybrainmix._stats import Array
 from pybrainmix.pl._axes import dots, floats, key, legend, literal, prepare, threshold
-from pybrainmix.pl._colors import GREY, GROUPS, PALE
+from pybrainmix.pl._colors import GREY, GROUPS, PALE, cell_type_colors
 from pybrainmix.pl._samples import by_group, flag, groups_of
 from pybrainmix.pp import qc_summary
 from pybrainmix.pp._qc.sex import stated_sex
+from pybrainmix.pp._sorting import _TYPE_COLUMNS
 from pybrainmix.tl._calibration import survey
 
 _DENSITY_PROBES = 20_000
@@ -84,10 +86,13 @@ def sex(adata: AnnData, *, ax: Axes | None = None) -> Axes:
         ax, x = _along_samples(ax, adata, "Unmethylated probes, X ÷ autosomes")
     settings = _settings(adata)
     source, sexes = "predicted", adata.obs.get("qc_predicted_sex", [None] * adata.n_obs)
+    wrong = ~np.asarray(adata.obs.get("qc_sex_pass", True), bool)
     if "qc_sex_pass" in adata.obs and settings["sex"] in adata.obs:
         source, sexes = "stated", stated_sex(adata.obs[settings["sex"]], settings["sex_codes"])
     words = {"F": f"{source} female", "M": f"{source} male"}
-    by_group(ax, x, y, pd.Categorical([words.get(s) for s in sexes], list(words.values())))
+    by_group(
+        ax, x, y, pd.Categorical([words.get(s) for s in sexes], list(words.values())), front=wrong
+    )
     return _finish(ax, adata, "sex", x, y, "mismatch")
 
 
@@ -134,6 +139,8 @@ def components(adata: AnnData, color: str | None = None, *, ax: Axes | None = No
     if groups is None:
         points = ax.scatter(x, y, 22, floats(adata.obs[color]), cmap="viridis", linewidths=0)
         ax.figure.colorbar(points, ax=ax, label=literal(color))
+    elif obs.plain_name(color) in _TYPE_COLUMNS:
+        by_group(ax, x, y, groups, colors=list(cell_type_colors(groups.categories).values()))
     else:
         by_group(ax, x, y, groups)
     return _finish(ax, adata, "pc", x, y, "outlier")
@@ -164,7 +171,7 @@ def densities(adata: AnnData, *, before: AnnData | None = None, ax: Axes | None 
     return ax
 
 
-def _curves(betas: Any) -> Array:
+def _curves(betas: Matrix) -> Array:
     """Return samples × points × (beta, density): histograms, smoothed by a normal kernel."""
     values = survey(betas, _DENSITY_PROBES)
     bins = (np.clip(row[~np.isnan(row)] * _BINS, 0, _BINS - 1).astype(int) for row in values)

@@ -15,6 +15,8 @@ from pybrainmix.pl._colors import ALERT, GROUPS, PALE
 from pybrainmix.tl._terms import term
 
 _MOST_NAMED = 6
+_MOST_KEYS = 12
+_BACKING = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.5}
 _MOST_TICKS = 40
 _MARKERS = "os^Dv<>p"
 
@@ -32,14 +34,23 @@ def groups_of(adata: AnnData, name: str | None, reference: object = None) -> pd.
     return groups.reorder_categories(levels) if levels else None
 
 
-def by_group(ax: Axes, x: Array, y: Array, groups: pd.Categorical) -> None:
-    """Draw each group in a colour and shape of its own."""
-    named = len(groups.categories) <= len(GROUPS)
+def by_group(
+    ax: Axes,
+    x: Array,
+    y: Array,
+    groups: pd.Categorical,
+    *,
+    colors: Sequence[str] = GROUPS,
+    front: Array | bool = False,
+) -> None:
+    """Draw each group in a colour and shape of its own, and the `front` samples over all others."""
     for i, level in enumerate(groups.categories):
-        members = groups.codes == i
-        marker = _MARKERS[(i + i // len(GROUPS)) % len(_MARKERS)]
-        label = literal(level) if named else ""
-        dots(ax, x[members], y[members], GROUPS[i % len(GROUPS)], marker=marker, label=label)
+        members, color = groups.codes == i, colors[i % len(colors)]
+        marker = _MARKERS[(i + i // len(colors)) % len(_MARKERS)]
+        label = literal(level) if len(groups.categories) <= _MOST_KEYS else ""
+        dots(ax, x[members], y[members], color, marker=marker, label=label)
+        if (raised := members & front).any():
+            dots(ax, x[raised], y[raised], color, marker=marker, alpha=1, zorder=2.5)
     if (unknown := groups.codes < 0).any():
         dots(ax, x[unknown], y[unknown], PALE, label="not stated")
 
@@ -58,9 +69,19 @@ def flag(ax: Axes, x: Array, y: Array, flagged: pd.Series, label: str) -> None:
     line, below = (high - low) / 18, -np.inf
     for row in rows[np.argsort(y[rows])]:
         below = max(y[row], below + line)  # Names that would overlap are stacked.
-        side = {"ha": "right", "xytext": (-7, 0)} if x[row] > middle else {"xytext": (7, 0)}
+        side = {"ha": "right", "xytext": (-9, 0)} if x[row] > middle else {"xytext": (9, 0)}
         name = literal(flagged.index[row])
-        note(ax, name, x[row], below, color=ALERT, va="center", annotation_clip=False, **side)
+        note(
+            ax,
+            name,
+            x[row],
+            below,
+            color=ALERT,
+            va="center",
+            annotation_clip=False,
+            bbox=_BACKING,
+            **side,
+        )
 
 
 def strips(ax: Axes, columns: Sequence[tuple[str, pd.Series]], groups: pd.Categorical) -> Array:

@@ -76,12 +76,14 @@ def _samples(results: Results) -> Finding:
     lost = {name: reasons.get(name, ["qc_pass is false"]) for name in passed.index[~passed]}
     for name in screened.obs_names.difference(results.adata.obs_names, sort=False):
         lost.setdefault(name, ["too many undetected probes for pfilter"])
+    earlier = [name for name in reasons if name not in screened.obs_names]
+    text = f"Failures were dropped before this run: {listing(earlier)}. " * bool(earlier)
     if not lost:
         headline = f"All {count(screened.n_obs, 'sample')} passed quality control."
-        return Finding("Samples", "quality", "ok", headline)
+        return Finding("Samples", "quality", "ok", headline, text)
     fate = "left out" if results.analysis else "only flagged; pybrainmix run leaves them out"
     headline = f"{len(lost):,} of {count(screened.n_obs, 'sample')} failed quality control."
-    text = f"Failed samples are {fate}."
+    text += f"Failed samples are {fate}."
     details = [f"{name}: {'; '.join(why)}" for name, why in lost.items()]
     return Finding("Samples", "quality", "check", headline, text, details)
 
@@ -149,8 +151,10 @@ def _composition(results: Results, test: pd.DataFrame) -> Finding:
 def _inflation(sites: pd.DataFrame) -> Finding:
     by_contrast = sites.attrs["inflation"]
     factors = np.array([value for each in by_contrast.values() for value in each.values()])
+    if np.isnan(factors).all():
+        return Finding("Inflation", "sites", "check", "No probe could be tested.")
     lines = {
-        contrast: ", ".join(f"{value:.2f} in {name}" for name, value in each.items())
+        contrast: ", ".join(f"{x:.2f} in {name}" for name, x in each.items() if not np.isnan(x))
         for contrast, each in by_contrast.items()
     }
     several = len(lines) > 1
@@ -162,7 +166,7 @@ def _inflation(sites: pd.DataFrame) -> Finding:
             f"Above {high}, suspect a missing covariate or batch, unless effects are widespread."
         )
         return Finding("Inflation", "sites", "check", "The p-values are inflated.", text, details)
-    if not (factors >= low).all():
+    if (factors < low).any():
         text += f"Below {low}, the tests may be too cautious."
         return Finding("Inflation", "sites", "check", "The p-values are deflated.", text, details)
     return Finding("Inflation", "sites", "ok", "The p-values are not inflated.", text, details)

@@ -58,7 +58,7 @@ class Methods:
 
 def describe(adata: AnnData) -> Methods:
     """Put every recorded step in words, in order, and name the software's versions."""
-    steps = provenance.steps(adata)
+    steps = _current(provenance.steps(adata))
     sentences = [_SENTENCES.get(step.name, _other)(step) for step in steps]
     here = {step.arguments["function"] if step.name == "r.apply" else step.name for step in steps}
     if earlier := [name for name in provenance.normalisations(adata) if name not in here]:
@@ -73,6 +73,13 @@ def describe(adata: AnnData) -> Methods:
     paragraph = " ".join([*sentences, f"The analysis used {_joined(list(software))}."])
     cited = [f"{name}. {where}" for name, where in _REFERENCES.items() if name in paragraph]
     return Methods(paragraph, cited)
+
+
+def _current(steps: list[Step]) -> list[Step]:
+    """Leave out the estimates and tests that a later run has replaced."""
+    replaceable = "deconvolve", "differential", "bumphunt"
+    last = {step.name: step for step in steps if step.name in replaceable}
+    return [step for step in steps if last.get(step.name, step) is step]
 
 
 def _joined(items: Sequence[str], word: str = "and") -> str:

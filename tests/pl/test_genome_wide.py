@@ -1,0 +1,86 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import pybrainmix as pbm
+from pybrainmix._stats.multiple import benjamini_hochberg
+from tests.pl.drawn import keys, points, styled
+
+COLORS = pbm.pl.cell_type_colors(["neuron", "glia"])
+PLOTS = [pbm.pl.qq, pbm.pl.manhattan, pbm.pl.volcano]
+
+
+@pytest.fixture(scope="module")
+def million():
+    rng, n = np.random.default_rng(0), 1_000_000
+    p = rng.random(n)
+    p[:20] = 10.0 ** -np.arange(10, 30)
+    chrom = pd.Categorical.from_codes(rng.integers(22, size=n), [f"chr{i + 1}" for i in range(22)])
+    columns = {"p_value": p, "fdr": benjamini_hochberg(p), "estimate": rng.normal(0, 0.05, n)}
+    return pd.DataFrame({**columns, "chrom": chrom, "pos": rng.integers(1, 10**8, n)})
+
+
+@pytest.mark.parametrize("plot", PLOTS)
+def test_a_million_tests_are_thinned_without_losing_a_strong_one(million, ax, plot):
+    assert plot(million, ax=ax) is ax
+    y = points(ax)[:, 1]
+    assert len(y) < 60_000
+    np.testing.assert_allclose(np.sort(y)[-20:], np.arange(10, 30))
+
+
+def test_qq_states_each_types_inflation(sites, ax):
+    pbm.pl.qq(sites, ax=ax)
+    factors = sites.attrs["inflation"]["case vs control"]
+    assert keys(ax) == [f"{name}, λ = {value:.2f}" for name, value in factors.items()]
+
+
+def test_qq_of_uniform_p_values_is_the_diagonal(ax):
+    p = (np.arange(5000)[::-1] + 0.5) / 5000
+    pbm.pl.qq(pd.DataFrame({"p_value": [np.nan, *p]}), ax=ax)
+    np.testing.assert_allclose(*points(ax).T)
+
+
+def test_manhattan_sorts_the_genome_and_leaves_out_unmapped_probes(ax):
+    rows = [("X", 5, 4), ("10", 7, 3), ("2", 900, 2), ("2", 100, 1), (None, None, 9), ("0", 0, 9)]
+    table = pd.DataFrame(rows, columns=["chrom", "pos", "height"])
+    pbm.pl.manhattan(table.assign(p_value=10.0 ** -table["height"], fdr=1), ax=ax)
+    x, y = points(ax).T
+    np.testing.assert_allclose(y[np.argsort(x)], [1, 2, 3, 4])
+    assert ax.get_xticklabels()[0].get_text() == "2"
+    assert not styled(ax, "--")
+
+
+def test_manhattan_marks_the_fdr_and_states_the_build(sites, ax):
+    pbm.pl.manhattan(sites, "glia", ax=ax)
+    passing = sites.query("cell_type == 'glia' and fdr < 0.05")["p_value"]
+    assert styled(ax, "--")[0].get_ydata()[0] == pytest.approx(-np.log10(passing.max()))
+    assert "hg19" in ax.get_xlabel()
+
+
+def test_volcano_colours_the_significant_sites(sites, ax):
+    pbm.pl.volcano(sites, "neuron", ax=ax)
+    called = sites.query("cell_type == 'neuron' and fdr < 0.05")
+    assert set(points(ax, COLORS["neuron"])[:, 0]) == set(called["estimate"])
+
+
+@pytest.mark.parametrize("plot", PLOTS)
+def test_a_p_value_of_zero_is_drawn(sites, ax, plot):
+    plot(sites.assign(p_value=sites["p_value"].mask(sites.index == 7, 0)), "neuron", ax=ax)
+    assert 300 < points(ax)[:, 1].max() < np.inf
+
+
+@pytest.mark.parametrize("plot", PLOTS)
+def test_a_type_without_any_test_gives_an_empty_figure(sites, ax, plot):
+    plot(sites.assign(p_value=np.nan, fdr=np.nan), "glia", ax=ax)
+    assert not len(points(ax))
+
+
+def test_an_ambiguous_or_wrong_choice_is_refused(cohort, sites):
+    with pytest.raises(ValueError, match="Choose one of neuron, glia with cell_type="):
+        pbm.pl.volcano(sites)
+    with pytest.raises(ValueError, match="Did you mean 'neuron'"):
+        pbm.pl.qq(sites, "neurons")
+    with pytest.raises(ValueError, match="with contrast="):
+        pbm.pl.qq(pbm.tl.differential(cohort, "stage"))
+    with pytest.raises(ValueError, match=r"chrom, pos.*manifest"):
+        pbm.pl.manhattan(sites.drop(columns=["chrom", "pos"]), "glia")
