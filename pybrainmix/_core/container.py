@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scipy import sparse
+from scipy.special import expit
 
 from pybrainmix._core import blocks, provenance
 from pybrainmix._core.blocks import Matrix
@@ -15,6 +17,8 @@ from pybrainmix._core.manifest.table import is_snp
 from pybrainmix._core.messages import listing
 from pybrainmix._core.obs import control_first
 from pybrainmix._stats import Array
+
+Scale = Literal["beta", "m", "percent"]
 
 
 def build(
@@ -84,6 +88,14 @@ def betas(adata: AnnData) -> Matrix:
     if adata.X is None or sparse.issparse(adata.X) or 0 in adata.shape:
         raise ValueError("adata.X must be a dense, non-empty matrix of betas, samples × probes.")
     return adata.X
+
+
+def rescale(values: Array, scale: Scale | None) -> None:
+    """Turn M-values or percentages into betas, in place."""
+    if scale == "m":
+        expit(np.multiply(values, np.float32(np.log(2)), out=values), out=values)
+    elif scale == "percent":
+        values /= 100
 
 
 def require_beta_scale(values: Array, what: str = "X") -> None:

@@ -7,45 +7,15 @@ Raw intensities are 16-bit integers, so both passes count values and sort nothin
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
 
 from pybrainmix._stats import Array
+from pybrainmix._stats.tally import look_up, tally
 
 _GRID = 2**15
 _PEAK_BELOW = 5000.0
-_LARGEST_COUNTED = 2**17
-
-
-class Tally(NamedTuple):
-    """A vector's distinct values in order, and how often each occurs.
-
-    `codes` numbers each element so that `slots` holds the codes of the distinct values.
-    """
-
-    values: Array
-    counts: Array
-    codes: Array
-    slots: Array
-
-
-def tally(x: Array) -> Tally:
-    """Count the values of a vector. Missing ones get a code that is not among the slots."""
-    low, high = np.fmin.reduce(x), np.fmax.reduce(x)
-    if low >= 0 and high < _LARGEST_COUNTED:
-        absent = int(high) + 1
-        filled = np.fmin(x, absent) if np.isnan(x.max()) else x
-        small = filled.astype(np.int32)
-        if (small.astype(x.dtype) == filled).all():
-            codes = small.astype(np.intp)
-            counts = np.bincount(codes)[:absent]
-            slots = np.flatnonzero(counts > 0)
-            return Tally(slots.astype(float), counts[slots], codes, slots)
-    values, codes, counts = np.unique(x, return_inverse=True, return_counts=True)
-    slots = np.flatnonzero(~np.isnan(values))
-    return Tally(values[slots].astype(float), counts[slots], codes, slots)
 
 
 def _interpolate(curve: Array, at: Array) -> Array:
@@ -103,6 +73,4 @@ def map_onto(x: Array, curve: Array) -> Array:
     """Replace each value by the curve at its rank. Ties take it at their mean rank, as in limma."""
     t = tally(x)
     rank = t.counts.cumsum() - (t.counts + 1) / 2
-    table = np.full(t.slots[-1] + 2, np.nan, np.float32)
-    table[t.slots] = _interpolate(curve, rank * ((len(curve) - 1) / max(t.counts.sum() - 1, 1)))
-    return table.take(t.codes)
+    return look_up(t, _interpolate(curve, rank * ((len(curve) - 1) / max(t.counts.sum() - 1, 1))))

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import erfcx
 
 from pybrainmix._stats import Array
-from pybrainmix._stats.dasen import Tally, tally
+from pybrainmix._stats.tally import Tally, tally
 
 _HUBER_WIDTH = 1.5
 _MIN_SIGNAL = 10
@@ -59,10 +59,3 @@ def fit(in_band: Tally, out_of_band: Array) -> Convolution | None:
     mu, sigma = huber(background.values, background.counts)
     alpha = max(huber(in_band.values, in_band.counts)[0] - mu, _MIN_SIGNAL)
     return Convolution(mu, sigma, alpha) if sigma > 0 else None
-
-
-def look_up(readings: Tally, values: Array) -> Array:
-    """Return the tallied vector with new values for its distinct ones, and NaN where it had NaN."""
-    table = np.full(readings.slots[-1] + 2, np.nan, np.float32)
-    table[readings.slots] = values
-    return table.take(readings.codes)

@@ -1,6 +1,7 @@
 """The commands, and what they all do about messages and errors."""
 
 import logging
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -14,6 +15,12 @@ from pybrainmix import __version__
 from pybrainmix.cli.options import Quiet
 
 COMMANDS = "run", "qc", "deconvolve", "convert", "demo", "doctor"
+
+# The library's messages name its arguments, as in scale='m'. Here they are options.
+_ARGUMENT = re.compile(
+    r"(?<![\w-])(block|cell_types|engine|manifest|model|name|reference|sample_sheet|samples|scale|"
+    r"technical)=(?:\[?'(\w+)'\]?|(?=[\s.,;]|$))(?: \(--[\w-]+\))?"
+)
 
 app = typer.Typer(
     add_completion=False,
@@ -51,6 +58,14 @@ def _options(
         typer.echo(context.get_help())
 
 
+def _with_options(message: str) -> str:
+    def option(match: re.Match[str]) -> str:
+        name = "sample-sheet" if match[1] == "samples" else match[1].replace("_", "-")
+        return f"--{name} {match[2] or ''}".strip()
+
+    return _ARGUMENT.sub(option, message)
+
+
 @contextmanager
 def _messages() -> Iterator[None]:
     """Print the log and the warnings as plain lines, each once."""
@@ -59,6 +74,7 @@ def _messages() -> Iterator[None]:
     def is_new(record: logging.LogRecord) -> bool:
         new = record.getMessage() not in said
         said.add(record.getMessage())
+        record.msg, record.args = _with_options(record.getMessage()), ()
         return new
 
     handler.addFilter(is_new)
@@ -89,5 +105,5 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def _fail(message: str, status: int) -> int:
-    print("Error:", *message.split(), file=sys.stderr)
+    print("Error:", *_with_options(message).split(), file=sys.stderr)
     return status

@@ -1,7 +1,7 @@
 """`pybrainmix convert`: between R files, tables and h5ad."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,8 +9,6 @@ from pybrainmix.cli import options
 
 if TYPE_CHECKING:
     from anndata import AnnData
-
-    from pybrainmix.cli.inputs import Source
 
 _TABLES = (".csv", ".csv.gz")
 
@@ -34,19 +32,22 @@ def convert(
             "(Genomic)MethylSet, (Genomic)RatioSet or matrix.",
         ),
     ] = "SummarizedExperiment",
-    name: Annotated[
-        str | None, typer.Option(help="The object to read, where an R file holds several.")
-    ] = None,
-    scale: Annotated[
-        str | None, typer.Option(help="What the input's values are: beta, m or percent.")
-    ] = None,
+    name: options.Name = None,
+    scale: options.Scale = None,
     manifest: options.Manifest = None,
     sample_sheet: options.SampleSheet = None,
     force: options.Force = False,
     quiet: options.Quiet = False,
 ) -> None:
-    """Convert between IDAT folders, R files, tables and h5ad."""
+    """Convert between IDAT folders, R files, tables and h5ad.
+
+    \b
+    Examples:
+      pybrainmix convert mset.rds data.h5ad
+      pybrainmix convert data.h5ad ratios.rds --class GenomicRatioSet
+    """
     from pybrainmix import r
+    from pybrainmix._core.blocks import is_lazy
     from pybrainmix._core.files import atomic
     from pybrainmix._core.messages import log, require_choice
     from pybrainmix._core.rfile import SUFFIXES
@@ -59,7 +60,8 @@ def convert(
     for kept in filter(None, (source, sample_sheet)):
         require_free([target, beside] if suffix in _TABLES else [target], force, keep=kept)
 
-    adata = _read(Source(source, manifest=manifest, sample_sheet=sample_sheet), name, scale)
+    adata = Source(source, manifest, sample_sheet, "native", name, scale).read()
+    adata = adata.to_memory() if is_lazy(adata.X) else adata
     target.parent.mkdir(parents=True, exist_ok=True)
     if suffix in SUFFIXES:
         r.write_rds(adata, target, cls=cls)  # type: ignore[arg-type]
@@ -69,21 +71,6 @@ def convert(
         with atomic(target) as draft:
             adata.write_h5ad(draft)
     log.info("Wrote %d samples × %d probes to %s.", *adata.shape, target)
-
-
-def _read(source: "Source", name: str | None, scale: Any) -> "AnnData":
-    from pybrainmix import io
-
-    given: dict[str, Any] = {"manifest": source.manifest, "samples": source.sample_sheet}
-    if source.kind == "r":
-        return io.read_rds(source.path, name=name, scale=scale, **given)
-    if name is not None:
-        raise ValueError(f"--name chooses an object in an R file, which {source.path} is not.")
-    if source.kind == "table":
-        return io.read_table(source.path, scale=scale, **given)
-    if scale is not None:
-        raise ValueError(f"--scale is for tables and R files, which {source.path} is not.")
-    return source.read().to_memory()
 
 
 def _write_tables(adata: "AnnData", betas: Path, samples: Path) -> None:

@@ -1,8 +1,7 @@
 """`pybrainmix deconvolve`: cell-type proportions from any input."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -15,19 +14,6 @@ if TYPE_CHECKING:
 _FILES = "proportions.csv", "fit.csv", "best_estimates.csv", "models.csv"
 
 
-class MethodName(StrEnum):
-    auto = "auto"
-    gls = "gls"
-    houseman = "houseman"
-    rpc = "rpc"
-
-
-class ConstraintName(StrEnum):
-    nonnegative = "nonnegative"
-    sum_to_one = "sum_to_one"
-    at_most_one = "at_most_one"
-
-
 def deconvolve(
     source: options.Input,
     out: Annotated[
@@ -38,14 +24,18 @@ def deconvolve(
         typer.Option(help="A published panel's name, a panel file, or 'all' for the 15 models."),
     ] = "brain-1-anova",
     method: Annotated[
-        MethodName, typer.Option(case_sensitive=False, help="The solver; auto is the panel's own.")
-    ] = MethodName.auto,
+        Literal["auto", "gls", "houseman", "rpc"],
+        typer.Option(case_sensitive=False, help="The solver; auto is the panel's own."),
+    ] = "auto",
     constraint: Annotated[
-        ConstraintName | None, typer.Option(help="By default the panel's own.")
+        Literal["nonnegative", "sum_to_one", "at_most_one"] | None,
+        typer.Option(help="By default the panel's own."),
     ] = None,
     manifest: options.Manifest = None,
     sample_sheet: options.SampleSheet = None,
-    engine: options.Engine = options.EngineName.native,
+    name: options.Name = None,
+    scale: options.Scale = None,
+    engine: options.Engine = "native",
     force: options.Force = False,
     quiet: options.Quiet = False,
 ) -> None:
@@ -73,13 +63,13 @@ def deconvolve(
     single = out.name.lower().endswith((".csv", ".csv.gz"))
     for kept in filter(None, (source, sample_sheet, Path(panel))):
         require_free([out] if single else [out / name for name in _FILES], force, keep=kept)
-    solver: dict[str, Any] = {"method": method.value, "constraint": constraint and constraint.value}
+    solver: dict[str, Any] = {"method": method, "constraint": constraint}
     run_all = panel.lower() == ALL_MODELS
     chosen = Estimator.of(resolve(BRAIN_MODELS[0] if run_all else panel), **solver).panel
 
-    adata = Source(source, manifest, sample_sheet, engine.value).read()
-    adata = pipeline.filtered(adata, engine.value)
-    pipeline.normalise(adata, engine.value)
+    adata = Source(source, manifest, sample_sheet, engine, name, scale).read()
+    adata = pipeline.filtered(adata, engine)
+    pipeline.normalise(adata, engine)
     tl.deconvolve(adata, ALL_MODELS if run_all else chosen, **solver)
 
     tables = _tables(adata, run_all)

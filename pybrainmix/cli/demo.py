@@ -18,7 +18,7 @@ def demo(
     out: options.OutFolder,
     samples: Annotated[int, typer.Option(min=16, help="Half are cases.")] = 48,
     probes: Annotated[int, typer.Option(min=4000, help="EPIC has 865,000.")] = 20_000,
-    engine: options.Engine = options.EngineName.native,
+    engine: options.Engine = "native",
     seed: options.Seed = 0,
     force: options.Force = False,
     quiet: options.Quiet = False,
@@ -46,7 +46,7 @@ def demo(
         study.write_idat(draft / folder.name)
         study.panel.write(draft / folder.name / "panel.json")
 
-    source = Source(folder, str(folder / "manifest.csv"), engine=engine.value)
+    source = Source(folder, str(folder / "manifest.csv"), engine=engine)
     analysis = Analysis("diagnosis", ["age", "sex"], panel=study.panel, seed=seed)
     results = execute(source, out, analysis, force=force)
     if log.isEnabledFor(logging.INFO) and results.regions is not None:

@@ -1,7 +1,7 @@
 """Reading whatever a command is given."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from anndata import AnnData
 
 from pybrainmix import io
 from pybrainmix._core import container, provenance
+from pybrainmix._core.container import Scale
 from pybrainmix._core.engines import Engine
 from pybrainmix._core.manifest import load_manifest
 from pybrainmix._core.rfile import SUFFIXES
@@ -33,6 +34,8 @@ class Source:
     manifest: str | None = None
     sample_sheet: Path | None = None
     engine: Engine = "native"
+    name: str | None = None
+    scale: Scale | None = None
 
     @cached_property
     def kind(self) -> str:
@@ -68,6 +71,10 @@ class Source:
 
     def read(self, store: Path | None = None) -> AnnData:
         """Read the input. IDAT files go into `store`, if one is given."""
+        if self.name and self.kind != "r":
+            raise ValueError(f"--name chooses an object in an R file, which {self.path} is not.")
+        if self.scale and self.kind not in ("r", "table"):
+            raise ValueError(f"--scale is for tables and R files, which {self.path} is not.")
         if self.kind == "idat":
             return io.read_idat(
                 self.path,
@@ -77,8 +84,10 @@ class Source:
                 store=store,
             )
         if self.kind in ("r", "table"):
-            reader = io.read_rds if self.kind == "r" else io.read_table
-            return reader(self.path, manifest=self.manifest, samples=self.sample_sheet)
+            reader = partial(io.read_rds, name=self.name) if self.kind == "r" else io.read_table
+            return reader(
+                self.path, manifest=self.manifest, samples=self.sample_sheet, scale=self.scale
+            )
         try:
             adata = (io.open_zarr if self.kind == "zarr" else anndata.read_h5ad)(self.path)
         except (OSError, KeyError, TypeError) as error:

@@ -1,16 +1,10 @@
 """Arguments that several commands share. Nothing heavy may be imported here."""
 
 import logging
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
-
-
-class EngineName(StrEnum):
-    native = "native"
-    r = "r"
 
 
 def be_quiet(quiet: bool) -> bool:
@@ -36,8 +30,16 @@ Manifest = Annotated[
 SampleSheet = Annotated[
     Path | None, typer.Option(help="The samples' table. An IDAT folder is searched for one.")
 ]
+Name = Annotated[
+    str | None, typer.Option(help="The object to read, where an R file holds several.")
+]
+Scale = Annotated[
+    Literal["beta", "m", "percent"] | None,
+    typer.Option(case_sensitive=False, help="What a table's values are, if it does not say."),
+]
 Engine = Annotated[
-    EngineName, typer.Option(case_sensitive=False, help="What reads and preprocesses the data.")
+    Literal["native", "r"],
+    typer.Option(case_sensitive=False, help="What reads and preprocesses the data."),
 ]
 Seed = Annotated[int, typer.Option(min=0, help="The seed of all that is random.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace earlier results.")]

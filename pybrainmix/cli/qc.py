@@ -8,7 +8,9 @@ def qc(
     out: options.OutFolder,
     manifest: options.Manifest = None,
     sample_sheet: options.SampleSheet = None,
-    engine: options.Engine = options.EngineName.native,
+    name: options.Name = None,
+    scale: options.Scale = None,
+    engine: options.Engine = "native",
     skip_checks: options.SkipChecks = None,
     out_of_core: options.OutOfCore = None,
     scheduler: options.Scheduler = None,
@@ -27,7 +29,7 @@ def qc(
     from pybrainmix.cli.jobs import execute
 
     execute(
-        Source(source, manifest, sample_sheet, engine.value),
+        Source(source, manifest, sample_sheet, engine, name, scale),
         out,
         None,
         force=force,

@@ -1,7 +1,6 @@
 """`pybrainmix run`: the main job."""
 
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -9,12 +8,6 @@ from pybrainmix.cli import options
 
 if TYPE_CHECKING:
     from pybrainmix.tl._composition import CellTypes
-
-
-class ModelName(StrEnum):
-    M1 = "M1"
-    M2 = "M2"
-    M3 = "M3"
 
 
 def run(
@@ -36,12 +29,12 @@ def run(
         str | None, typer.Option(metavar="LEVEL", help="The group that others are compared with.")
     ] = None,
     model: Annotated[
-        ModelName,
+        Literal["M1", "M2", "M3"],
         typer.Option(
             case_sensitive=False,
             help="M2 tests each cell type; M3 the bulk, adjusted for composition; M1 unadjusted.",
         ),
-    ] = ModelName.M2,
+    ] = "M2",
     cell_types: Annotated[
         str | None,
         typer.Option(
@@ -57,7 +50,9 @@ def run(
     ] = None,
     manifest: options.Manifest = None,
     sample_sheet: options.SampleSheet = None,
-    engine: options.Engine = options.EngineName.native,
+    name: options.Name = None,
+    scale: options.Scale = None,
+    engine: options.Engine = "native",
     resamples: Annotated[int, typer.Option(min=1, help="For the regions' null.")] = 1000,
     seed: options.Seed = 0,
     skip_checks: options.SkipChecks = None,
@@ -87,7 +82,7 @@ def run(
         variable,
         options.names(covariates),
         options.names(technical),
-        model.value,
+        model,
         _cell_types(cell_types),
         block,
         reference,
@@ -96,7 +91,7 @@ def run(
         seed,
     )
     execute(
-        Source(source, manifest, sample_sheet, engine.value),
+        Source(source, manifest, sample_sheet, engine, name, scale),
         out,
         analysis,
         force=force,

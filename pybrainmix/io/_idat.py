@@ -16,11 +16,12 @@ from pybrainmix._core.files import PathLike
 from pybrainmix._core.manifest import Manifest, ManifestLike, array_of_scan, load_manifest
 from pybrainmix._core.messages import listing, log, warn
 from pybrainmix._core.obs import control_first
+from pybrainmix._core.places import with_places
 from pybrainmix._core.signals import Layout, Scan, from_scans
 from pybrainmix._core.threads import in_threads
 from pybrainmix._stats import Array
 from pybrainmix.io._idat_arrays import array_faults, common_layout
-from pybrainmix.io._idat_files import Cohort, files_below, find_cohort, with_places
+from pybrainmix.io._idat_files import Cohort, files_below, find_cohort
 from pybrainmix.io._idat_format import Header, read_header, read_vectors
 from pybrainmix.io._sheet import find_sample_sheet, read_sample_sheet, tidy_sheet
 from pybrainmix.io._zarr import scans_to_store

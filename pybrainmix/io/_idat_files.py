@@ -3,36 +3,16 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
 from pybrainmix._core.messages import listing
+from pybrainmix._core.places import sentrix
 
-POSITION = r"R\d\dC\d\d|[A-L]"
-_SENTRIX = re.compile(rf"(\d+)_({POSITION})(?![a-z0-9])", re.IGNORECASE)
 _FILE = re.compile(r"(.+)_(grn|red)\.idat(?:\.gz)?", re.IGNORECASE)
-
-
-def sentrix(name: str) -> tuple[str, str] | None:
-    """Return the slide and position within a basename such as GSM1_5723646052_R02C02.
-
-    The lettered positions of the 27K array need a whole slide number, or 12_A would be one.
-    """
-    found = [(s, p.upper()) for s, p in _SENTRIX.findall(name) if len(p) > 1 or len(s) >= 10]
-    return found[-1] if found else None
-
-
-def with_places(table: pd.DataFrame, names: Iterable[str] | None = None) -> pd.DataFrame:
-    """Put `slide` and `position` first, filled in from the rows' names, or leave out empty ones."""
-    found = [sentrix(name) or (None, None) for name in (table.index if names is None else names)]
-    places = pd.DataFrame(found, table.index, ["slide", "position"], object)
-    for name in places.columns.intersection(table.columns):
-        places[name] = table[name].astype(object).where(table[name].notna(), places[name])
-    rest = table.drop(columns=places.columns, errors="ignore")
-    return pd.concat([places.dropna(axis=1, how="all"), rest], axis=1)
 
 
 def files_below(folders: Sequence[Path]) -> list[Path]:

@@ -8,6 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from pybrainmix._core import container, provenance
+from pybrainmix._core.container import Scale
 from pybrainmix._core.files import PathLike
 from pybrainmix._core.manifest import ManifestLike
 from pybrainmix._core.messages import listing, log, require_choice, warn
@@ -16,7 +17,6 @@ from pybrainmix._core.robjects import mapping, tables
 from pybrainmix._core.robjects.assays import is_numeric
 from pybrainmix._core.robjects.experiment import CLASSES, is_experiment
 from pybrainmix._core.robjects.frames import is_frame, to_frame
-from pybrainmix._core.robjects.mapping import Scale
 from pybrainmix._core.robjects.samples import match, with_phenotypes
 from pybrainmix._core.robjects.value import RValue
 from pybrainmix.io._table_samples import add_samples

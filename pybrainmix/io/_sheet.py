@@ -10,8 +10,8 @@ import pandas as pd
 from pybrainmix._core.files import PathLike
 from pybrainmix._core.messages import listing, log
 from pybrainmix._core.obs import plain_name
+from pybrainmix._core.places import POSITION, sentrix
 from pybrainmix.io._cells import text_table, tidy_labels, typed
-from pybrainmix.io._idat_files import POSITION, sentrix
 from pybrainmix.io._text import WORKBOOKS, Rows, extension, locate
 
 # Illumina's names come first, as a user's own column may well be called Slide or Position.

@@ -8,6 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from pybrainmix._core import container, provenance
+from pybrainmix._core.container import Scale
 from pybrainmix._core.files import PathLike
 from pybrainmix._core.manifest import ManifestLike, load_manifest
 from pybrainmix._core.messages import log, require_choice
@@ -15,7 +16,7 @@ from pybrainmix._core.signals import MIN_BEADS
 from pybrainmix._stats.signals import beta_values
 from pybrainmix.io._table_layout import locate_values, read_contents
 from pybrainmix.io._table_samples import add_samples, geo_array
-from pybrainmix.io._table_scale import Scale, to_betas
+from pybrainmix.io._table_scale import to_betas
 
 
 def read_table(

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pybrainmix._core.messages import listing, warn
 from pybrainmix._core.obs import plain_name
+from pybrainmix._core.places import sentrix
 from pybrainmix.io._cells import MISSING, is_number, number
-from pybrainmix.io._idat_files import sentrix
 from pybrainmix.io._text import Rows
 
 PROBE = re.compile(r"(cg\d+|rs\d+|ch\.\w+\.\w+|nv-[\w-]+)(_\w+)?", re.IGNORECASE)

@@ -11,10 +11,10 @@ import pandas as pd
 from pybrainmix._core.manifest.table import positions
 from pybrainmix._core.messages import listing
 from pybrainmix._core.obs import find
+from pybrainmix._core.places import sentrix, with_places
 from pybrainmix._core.threads import for_each
 from pybrainmix._stats import Array
 from pybrainmix.io._cells import MISSING, decimal_mark, is_number, number, text_table, typed
-from pybrainmix.io._idat_files import sentrix, with_places
 from pybrainmix.io._table_body import Parser
 from pybrainmix.io._table_columns import FRACTION, PROBE, interpret
 from pybrainmix.io._table_samples import geo_samples

@@ -6,11 +6,11 @@ import pandas as pd
 
 from pybrainmix._core.files import PathLike
 from pybrainmix._core.messages import listing, log, warn
+from pybrainmix._core.places import with_places
 from pybrainmix._core.provenance import UNKNOWN
 from pybrainmix._core.robjects.samples import match
 from pybrainmix._stats import Array
 from pybrainmix.io._cells import text_table, tidy_labels, typed
-from pybrainmix.io._idat_files import with_places
 from pybrainmix.io._sheet import locates, read_sample_sheet
 from pybrainmix.io._text import Rows, locate, width
 

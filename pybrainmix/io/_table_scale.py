@@ -2,17 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
-from scipy.special import expit
 
-from pybrainmix._core.container import require_beta_scale
+from pybrainmix._core.container import Scale, require_beta_scale, rescale
 from pybrainmix._core.messages import listing
 from pybrainmix._stats import Array
 from pybrainmix.io._text import Grid
-
-Scale = Literal["beta", "m", "percent"]
 
 _M_VALUES = re.compile(r"(?i)(?<![a-z0-9])m[ ._-]?val(ue)?s?(?![a-z])")
 _PERCENT = re.compile(r"(?i)percent|(?<![\d\s])\s*%")
@@ -21,10 +17,7 @@ _PERCENT = re.compile(r"(?i)percent|(?<![\d\s])\s*%")
 def to_betas(values: Array, scale: Scale | None, grid: Grid, samples: Sequence[str]) -> Scale:
     """Convert in place, and return the scale that the values had."""
     scale = scale or _declared(values, grid)
-    if scale == "m":
-        expit(np.multiply(values, np.float32(np.log(2)), out=values), out=values)
-    elif scale == "percent":
-        values /= 100
+    rescale(values, scale)
     if not _are_betas(values):
         wrong = [name for name, row in zip(samples, values, strict=True) if not _are_betas(row)]
         raise ValueError(

@@ -14,9 +14,7 @@ class Sites:
     def __init__(self, adata: AnnData) -> None:
         self.matrix = container.betas(adata)
         self.samples = adata.obs_names
-        # Looking for a suffix's underscore is twenty times as quick as stripping none.
-        names = adata.var_names
-        self.names = base_names(names) if "_" in "".join(names.tolist()) else names
+        self.names = base_names(adata.var_names)
 
     def read(self, wanted: pd.Index) -> pd.DataFrame:
         """Return samples × those of the wanted sites that the data has, in the order wanted."""

@@ -11,9 +11,9 @@ from anndata import AnnData
 from pybrainmix._core import blocks, container, provenance
 from pybrainmix._core.messages import listing, log
 from pybrainmix._stats import Array
-from pybrainmix._stats.dasen import tally
-from pybrainmix._stats.noob import fit, look_up
+from pybrainmix._stats.noob import fit
 from pybrainmix._stats.signals import beta_values
+from pybrainmix._stats.tally import look_up, tally
 
 # The types of the normalisation controls. The last are the 27K array's.
 _NORMALISATION = {

@@ -4,6 +4,7 @@ import pandas as pd
 from anndata import AnnData
 
 from pybrainmix._core import provenance
+from pybrainmix._core.container import Scale
 from pybrainmix._core.manifest import Manifest, ManifestLike
 from pybrainmix._core.robjects import mapping
 from pybrainmix._core.robjects.experiment import is_experiment
@@ -14,7 +15,6 @@ from pybrainmix._core.robjects.frames import (
     to_frame,
     to_python,
 )
-from pybrainmix._core.robjects.mapping import Scale
 from pybrainmix._core.robjects.samples import with_phenotypes
 from pybrainmix._core.robjects.value import RValue
 from pybrainmix.r._calls import versions

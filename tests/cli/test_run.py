@@ -97,6 +97,16 @@ def test_a_table_of_betas_with_awkward_names(run, study, tmp_path):
     assert set(pd.read_csv(tmp_path / "out/sites.csv.gz")["cell_type"]) == {"Neuron", "rest"}
 
 
+def test_messages_name_options_not_arguments(run, study, tmp_path, capsys):
+    adata = study.betas()
+    (100 * adata.to_df().T).to_csv(tmp_path / "values.csv")
+    adata.obs.to_csv(tmp_path / "pheno.csv", index=False)
+    options = "--sample-sheet", tmp_path / "pheno.csv"
+    assert run(*options, source=tmp_path / "values.csv") == 1
+    assert "for percentages --scale percent." in capsys.readouterr().err
+    assert run(*options, "--scale", "percent", source=tmp_path / "values.csv") == 0
+
+
 def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
     cells = pd.DataFrame(
         {"@a": ["=1", "-x", None], "b": pd.Categorical(["+1", "c", "c"]), "c": -1.5}

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy.special import expit
 
 from pybrainmix._core import container, provenance
+from pybrainmix._core.container import Scale
 from pybrainmix._core.manifest import ARRAYS, Manifest, ManifestLike, load_manifest
 from pybrainmix._core.messages import listing, require_choice, warn
 from pybrainmix._core.robjects import history, luggage, probes, samples, tables
@@ -24,7 +24,6 @@ from pybrainmix._core.signals import MIN_BEADS, Layout, Scan, from_scans
 from pybrainmix._stats import Array
 from pybrainmix._stats.signals import beta_values
 
-Scale = Literal["beta", "m", "percent"]
 Finder = Callable[[RValue], Manifest | None]
 
 # What an assay is, by its name in lower case. The first name that is present wins.
@@ -170,11 +169,7 @@ def _roles(experiment: Experiment) -> dict[str, str]:
 
 
 def _as_betas(values: Array, scale: Scale | None) -> Array:
-    if scale == "m":
-        values *= np.float32(np.log(2))
-        return expit(values, out=values)
-    if scale == "percent":
-        values /= 100
+    container.rescale(values, scale)
     try:
         container.require_beta_scale(values)
     except ValueError as error:

@@ -12,19 +12,19 @@ from pandas.api import types
 
 from pybrainmix._core import container
 from pybrainmix._core.messages import listing, warn
+from pybrainmix._core.places import named_places
 from pybrainmix._core.robjects.columns import set_obs, typed_obs, with_storable_names
 
 _PLACE = {
     "slide": r"slide|sentrix.?(id|barcode)",
     "position": r"position|array|sentrix.?(position|location)|sample.section",
 }
-_PLACE_IN_NAME = r"(?P<slide>\d{7,})_(?P<position>R\d\dC\d\d)"
 _PREFIX = re.compile(r"^.*[/\\](?=\d+_R\d)|^X(?=\d)")
 
 
 def with_places(obs: pd.DataFrame) -> pd.DataFrame:
     """Add `slide` and `position` as text, from minfi's columns or else the sample names."""
-    in_names = obs.index.to_series().astype(str).str.extract(_PLACE_IN_NAME)
+    in_names = named_places(obs.index.astype(str), obs.index)
     places = {}
     for role, pattern in _PLACE.items():
         stated = [name for name in obs if re.fullmatch(pattern, str(name), re.IGNORECASE)]

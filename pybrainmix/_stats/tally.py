@@ -1,0 +1,45 @@
+"""Counting a vector's distinct values. Raw intensities are small integers, and need no sort."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pybrainmix._stats import Array
+
+_LARGEST_COUNTED = 2**17
+
+
+class Tally(NamedTuple):
+    """A vector's distinct values in order, and how often each occurs.
+
+    `codes` numbers each element so that `slots` holds the codes of the distinct values.
+    """
+
+    values: Array
+    counts: Array
+    codes: Array
+    slots: Array
+
+
+def tally(x: Array) -> Tally:
+    """Count the values of a vector. Missing ones get a code that is not among the slots."""
+    low, high = np.fmin.reduce(x), np.fmax.reduce(x)
+    if low >= 0 and high < _LARGEST_COUNTED:
+        absent = int(high) + 1
+        filled = np.fmin(x, absent) if np.isnan(x.max()) else x
+        small = filled.astype(np.int32)
+        if (small.astype(x.dtype) == filled).all():
+            codes = small.astype(np.intp)
+            counts = np.bincount(codes)[:absent]
+            slots = np.flatnonzero(counts > 0)
+            return Tally(slots.astype(float), counts[slots], codes, slots)
+    values, codes, counts = np.unique(x, return_inverse=True, return_counts=True)
+    slots = np.flatnonzero(~np.isnan(values))
+    return Tally(values[slots].astype(float), counts[slots], codes, slots)
+
+
+def look_up(readings: Tally, values: Array) -> Array:
+    """Return the tallied vector with new values for its distinct ones, and NaN where it had NaN."""
+    table = np.full(readings.slots[-1] + 2, np.nan, np.float32)
+    table[readings.slots] = values
+    return table.take(readings.codes)
