@@ -90,7 +90,7 @@ def legend(ax: Axes, handles: Sequence[Artist] | None = None) -> None:
         return
     widths = [len(str(handle.get_label())) + 6 for handle in handles]
     room = int(_LEGEND_WIDTH * ax.bbox.width / ax.figure.dpi)
-    ax.legend(
+    drawn = ax.legend(
         handles=handles,
         loc="lower left",
         bbox_to_anchor=(0, 1.01),
@@ -103,6 +103,8 @@ def legend(ax: Axes, handles: Sequence[Artist] | None = None) -> None:
         handletextpad=0.4,
         columnspacing=1.2,
     )
+    for line in drawn.get_lines():
+        line.set_markersize(max(line.get_markersize(), 5.5))
 
 
 def key(label: object, color: str, linestyle: Any = "", marker: str = "o") -> Line2D:

@@ -88,13 +88,15 @@ def site(
 
     ax = prepare(ax, f"Proportion of {literal(name)}", ylabel)
     if (others := ~np.logical_or(*sides.members)).any():
-        dots(ax, x[others], y[others], PALE, marker=".", label="other groups")
+        dots(ax, x[others], y[others], PALE, markersize=2.5, label="other groups")
     colors = GREY, cell_type_colors(weights)[name]
     for i, (rows, color) in enumerate(zip(sides.members, colors, strict=True)):
         dots(ax, x[rows], y[rows], color, marker="os"[i], label=literal(sides.labels[i]))
         seen = np.array([x[rows].min(), x[rows].max()])
         ax.plot([0, 1], [at_zero[i], at_one[i]], ":", color=color, linewidth=1.2)
-        ax.plot(seen, at_zero[i] + seen * (at_one[i] - at_zero[i]), color=color, linewidth=2)
+        ax.plot(
+            seen, at_zero[i] + seen * (at_one[i] - at_zero[i]), color=color, linewidth=2, zorder=3
+        )
     ax.set_xlim(0, 1)
     ax.set_ylim(*np.clip(ax.get_ylim(), -0.1, 1.1))
     legend(ax)
@@ -111,7 +113,7 @@ def region(
     model: Model = "M2",
     cell_types: CellTypes = None,
     reference: object = None,
-    flank: int = 2000,
+    flank: int = 1000,
     ax: Axes | None = None,
 ) -> Axes:
     """Plot two groups along the genome: in the bulk and, below it, in each cell type.
@@ -152,11 +154,11 @@ def region(
         build != provenance.UNKNOWN
     )
     ax = prepare(ax, xlabel, "Beta", (7, 1.6 + 1.1 * len(tracks)))
-    pad = max(np.ptp(pos), 100) / 80
+    pad = max(np.ptp(pos), 100) / 100
     ax.axvspan(start - pad, end + pad, color=PALE, alpha=0.15, linewidth=0)
-    for rows, color, shift in zip(sides.members, (PALE, INK), (-pad / 4, pad / 4), strict=True):
+    for rows, color, shift in zip(sides.members, (GREY, INK), (-pad, pad), strict=True):
         x = np.tile(pos + shift, rows.sum())
-        dots(ax, x, betas[rows].ravel(), color, markersize=2, alpha=0.45, rasterized=True)
+        dots(ax, x, betas[rows].ravel(), color, markersize=2, alpha=0.4, rasterized=True)
     floors = -_TRACK * np.arange(len(tracks))
     for floor, (name, color) in zip(floors, cell_type_colors(tracks).items(), strict=True):
         _track(ax, pos, tracks[name].clip(0, 1) + floor, floor, name, color)

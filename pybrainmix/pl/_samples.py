@@ -17,7 +17,7 @@ from pybrainmix.tl._terms import term
 _MOST_NAMED = 6
 _MOST_KEYS = 12
 _BACKING = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.5}
-_MOST_TICKS = 40
+_TICKS_PER_INCH = 10
 _MARKERS = "os^Dv<>p"
 
 
@@ -104,10 +104,11 @@ def strips(ax: Axes, columns: Sequence[tuple[str, pd.Series]], groups: pd.Catego
 
     names = [literal(level) for level in groups.categories] * len(columns)
     ax.set_xlim(-0.7, starts[-1] + n - 0.3)
-    if not any(names) or len(names) > _MOST_TICKS:
+    inches = ax.bbox.width / ax.figure.dpi
+    if not any(names) or len(names) > _TICKS_PER_INCH * inches:
         ax.set_xticks([])
         return x
-    crowded = len(names) * (max(map(len, names)) + 1) > 15 * ax.bbox.width / ax.figure.dpi
+    crowded = len(names) * (max(map(len, names)) + 1) > 15 * inches
     ticks = np.add.outer(starts, np.arange(n)).ravel()
     ax.set_xticks(ticks, names, rotation=90 * crowded, fontsize=SMALL - crowded)
     return x

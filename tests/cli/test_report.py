@@ -103,7 +103,7 @@ def test_it_opens_with_what_an_analyst_must_know(full):
     assert f"fits every sample. CETYGO has a median of {adata.obs['cetygo'].median():.3f}" in (
         full.finding("panel")
     )
-    assert re.search(r"differs with diagnosis.*Neuron: -0\.2", full.finding("composition"))
+    assert re.search(r"differs with diagnosis.*Neuron: −0\.2", full.finding("composition"))
     inflation = sites.attrs["inflation"]["case vs control"]["glia"]
     assert f"{inflation:.2f} in glia" in full.finding("inflation")
     assert f"in {(sites['fdr'] < 0.05).sum()} of {len(sites):,} tests" in full.finding("sites")
@@ -116,7 +116,7 @@ def test_it_opens_with_what_an_analyst_must_know(full):
 def test_it_ends_with_methods_from_the_recorded_steps(full):
     steps = ["intensity under 500", "4 samples failed", "pfilter", "dasen", "panel simulated"]
     steps += ["diagnosis (against control)", "terms for age", "1,000 resamples (seed 3)"]
-    steps += ["hg19", f"pybrainmix {pbm.__version__}", f"numpy {np.__version__}"]
+    steps += ["36 samples", "hg19", f"pybrainmix {pbm.__version__}", f"numpy {np.__version__}"]
     assert re.search(".*".join(map(re.escape, steps)), full.methods)
     paragraph, references = full.text("methods", "</p>"), full.text("references", "</div>")
     author_year = r"(?:\w+ et al\.|\w+ and \w+|Smyth) \d{4}"

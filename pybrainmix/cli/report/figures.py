@@ -20,11 +20,13 @@ from pybrainmix._core import container, provenance
 from pybrainmix._core.messages import warn
 from pybrainmix.cli.report.tables import ALPHA, place
 from pybrainmix.cli.results import Results
+from pybrainmix.pl._samples import groups_of
 from pybrainmix.tl._calibration import survey
 
 _DPI = 150
 _HALF, _WIDE = (4.9, 3.3), (10, 2.5)
 _MOST_EFFECTS = 5
+_MOST_STRIPS = 16
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ def _quality(results: Results) -> Iterator[Plan]:
         ),
         (
             *("qc_pc1", partial(pl.components, color=by), "Principal components"),
-            "Before normalising. In brain, the first usually follows the share of neurons.",
+            "Cell composition often drives these, so an outlier is not dropped.",
         ),
     ]
     for column, draw, title, caption in checks:
@@ -111,7 +113,11 @@ def _composition(results: Results) -> Iterator[Plan]:
         return
     options: dict[str, Any] = {"groupby": analysis.variable, "reference": analysis.reference}
     caption = "A point per sample and cell type, not adjusted for covariates."
-    yield Plan("composition", "Proportions", caption, partial(pl.composition, adata, **options))
+    draw = partial(pl.composition, adata, **options)
+    groups = groups_of(adata, analysis.variable, analysis.reference)
+    strips = adata.obsm["proportions"].shape[1] * (0 if groups is None else len(groups.categories))
+    size = (_WIDE[0], 3.8) if strips > _MOST_STRIPS else _HALF
+    yield Plan("composition", "Proportions", caption, draw, size)
     if "cetygo" in adata.obs:
         caption = "How far each sample lies from its reconstruction by the panel."
         yield Plan("composition", "CETYGO", caption, partial(pl.cetygo, adata, **options))
@@ -148,18 +154,17 @@ def _loci(results: Results, sites: pd.DataFrame, regions: pd.DataFrame | None) -
 
     site = sites.iloc[0]
     caption = "Not significant. " * bool(site["fdr"] >= ALPHA)
-    caption += "The gap between the least-squares lines at 1 is the effect in that type." * specific
+    caption += "At a proportion of 1, the least-squares lines give that type's betas." * specific
     draw = partial(pl.site, adata, site["probe"], **site[["cell_type", "contrast"]], **options)
     yield Plan("sites", f"The strongest site, {site['probe']}", caption, draw)
 
     if regions is None:
         return
-    called = regions[regions["fwer"] <= ALPHA]
-    repeated = called["cell_type"].duplicated()
-    shown = pd.concat([called[~repeated], called[repeated]]).head(2)
-    for _, row in (shown if len(shown) else regions.head(1)).iterrows():
-        caption = "Not significant. " * shown.empty + "The region is shaded. Bulk is as measured"
+    leading = (regions["fwer"] <= ALPHA) & ~regions["cell_type"].duplicated()
+    size = _HALF[0], 2.4 + len(regions["cell_type"].cat.categories) * 0.9
+    for _, row in pd.concat([regions[leading], regions[~leading]]).head(2).iterrows():
+        caption = "Not significant. " * bool(row["fwer"] > ALPHA)
+        caption += "The region is shaded. Bulk is as measured"
         caption += "; cell types are fitted by least squares." if specific else "."
         draw = partial(pl.region, adata, row, **options)
-        size = (_HALF[0], 4.4) if specific else _HALF
         yield Plan("regions", f"{place(row)} in {row['cell_type']}", caption, draw, size)

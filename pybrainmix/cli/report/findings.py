@@ -11,7 +11,7 @@ import pandas as pd
 from pybrainmix import pp, tl
 from pybrainmix._core import provenance
 from pybrainmix._core.messages import listing
-from pybrainmix.cli.report.tables import ALPHA, count, p_value, place
+from pybrainmix.cli.report.tables import ALPHA, count, effect, p_value, place
 from pybrainmix.cli.results import Results
 from pybrainmix.pl._composition import cell_type_labels
 from pybrainmix.tl._deconvolve import CETYGO_LIMIT
@@ -93,7 +93,7 @@ def _quality_notes(results: Results) -> Iterator[Finding]:
     kept = [name for name in summary.outliers if name not in summary.failed]
     if kept := [name for name in kept if name in results.adata.obs_names]:
         headline = f"{count(len(kept), 'outlier')} on the principal components stayed in."
-        text = f"Unusual composition can cause this: {listing(kept)}."
+        text = f"Unusual composition can cause this: {listing(kept, 5)}."
         yield Finding("Outliers", "quality", "note", headline, text)
     if summary.not_run:
         headline = f"{count(len(summary.not_run), 'check')} did not run:"
@@ -135,7 +135,7 @@ def _composition(results: Results, test: pd.DataFrame) -> Finding:
         text = f"No cell type passes Bonferroni's threshold.{caveat}"
         return Finding("Composition", "composition", "ok", headline, text)
     details = [
-        f"{labels.get(row.outcome, row.outcome)}: {row.estimate:+.2g} "
+        f"{labels.get(row.outcome, row.outcome)}: {effect(row.estimate)} "
         f"({'per unit of ' * (row.contrast == analysis.variable)}{row.contrast}; "
         f"p = {p_value(row.p_value)})"
         for row in differing.sort_values("p_value").itertuples()
@@ -183,7 +183,7 @@ def _sites(sites: pd.DataFrame, top: pd.DataFrame) -> Finding:
         return Finding("Sites", "sites", "note", f"None of {tests} has an FDR below {ALPHA}.")
     best = top.iloc[0]
     text = f"{_by_type(called)}. The strongest is {best['probe']} in {best['cell_type']}"
-    text += f" ({best['estimate']:+.2g}; p = {p_value(best['p_value'])})."
+    text += f" ({effect(best['estimate'])}; p = {p_value(best['p_value'])})."
     return Finding(
         "Sites", "sites", "note", f"FDR is below {ALPHA} in {len(called):,} of {tests}:", text
     )
@@ -202,4 +202,6 @@ def _regions(regions: pd.DataFrame | None, top: pd.DataFrame | None) -> Finding:
     best = top.iloc[0]
     headline = f"FWER is {ALPHA} or less in {count(len(called), 'region')}:"
     text = f"{_by_type(called)}. The strongest is {place(best)} in {best['cell_type']}"
-    return Finding("Regions", "top-regions", "note", headline, f"{text} ({best['estimate']:+.2g}).")
+    return Finding(
+        "Regions", "top-regions", "note", headline, f"{text} ({effect(best['estimate'])})."
+    )

@@ -63,8 +63,9 @@ def describe(adata: AnnData) -> Methods:
     here = {step.arguments["function"] if step.name == "r.apply" else step.name for step in steps}
     if earlier := [name for name in provenance.normalisations(adata) if name not in here]:
         sentences.insert(1, f"The input had been normalised by {_joined(earlier)}.")
-    if "pos" in adata.var and (build := provenance.info(adata)["genome_build"]) != UNKNOWN:
-        sentences.append(f"Positions are on {build}.")
+    build = provenance.info(adata)["genome_build"] if "pos" in adata.var else UNKNOWN
+    size = f"{count(adata.n_obs, 'sample')} and {count(adata.n_vars, 'probe')}"
+    sentences.append(f"The final data held {size}{f', placed on {build}' * (build != UNKNOWN)}.")
     software = dict.fromkeys(
         f"{name} {version}" + (f" ({_PACKAGES[name]})" if name in _PACKAGES else "")
         for step in steps

@@ -29,6 +29,7 @@ class Table:
     words: dict[str, list[str]]
     numbers: dict[str, list[str]]
     marked: list[bool]
+    footnote: str = ""
 
 
 def count(n: int, noun: str) -> str:
@@ -44,6 +45,11 @@ def p_value(p: float) -> str:
         return f"{p:.2g}"
     digits, exponent = f"{max(p, 1e-300):.1e}".split("e")
     return f"{'< ' * int(p < 1e-300)}{digits} × 10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
+
+
+def effect(estimate: float) -> str:
+    """Return an effect to two digits, with its sign."""
+    return f"{estimate:+.2g}".replace("-", "−")
 
 
 def place(region: pd.Series) -> str:
@@ -72,12 +78,16 @@ def of_sites(top: pd.DataFrame | None) -> Table | None:
         pairs = zip(top["chrom"], pd.to_numeric(top["pos"], errors="coerce"), strict=True)
         words["Position"] = ["–" if pd.isna(pos) else f"{chrom}:{pos:,.0f}" for chrom, pos in pairs]
     numbers = {
-        "Effect": _signed(top["estimate"]),
+        "Effect": [
+            "† " * bool(impossible) + text
+            for text, impossible in zip(_signed(top["estimate"]), top["impossible"], strict=True)
+        ],
         "SE": [se.removeprefix("+") for se in _signed(top["se"])],
         "p": list(map(p_value, top["p_value"])),
         "FDR": list(map(p_value, top["fdr"])),
     }
-    return Table(words | _effects(top), numbers, list(top["fdr"] < ALPHA))
+    footnote = "† Impossible: it would move a beta by more than 1." * bool(top["impossible"].any())
+    return Table(words | _effects(top), numbers, list(top["fdr"] < ALPHA), footnote)
 
 
 def of_regions(top: pd.DataFrame | None) -> Table | None:
@@ -99,6 +109,7 @@ def of_composition(adata: AnnData, test: pd.DataFrame | None) -> Table | None:
     if test is None:
         return None
     threshold = ALPHA / max(test["p_value"].count(), 1)
+    footnote = f"The strongest {2 * _TOP} of {len(test)} tests." * (len(test) > 2 * _TOP)
     test = test.sort_values("p_value").head(2 * _TOP).sort_index()
     labels = cell_type_labels(adata)
     means = pd.DataFrame(adata.obsm["proportions"]).rename(columns=str).mean()
@@ -113,7 +124,7 @@ def of_composition(adata: AnnData, test: pd.DataFrame | None) -> Table | None:
         "95% interval": list(map(" to ".join, ends)),
         "p": list(map(p_value, test["p_value"])),
     }
-    return Table(words, numbers, list(test["p_value"] < threshold))
+    return Table(words, numbers, list(test["p_value"] < threshold), footnote)
 
 
 def of_checks(screened: AnnData) -> Table:
