@@ -1,6 +1,6 @@
 """Error rates and power of the site and region methods: the tables of docs/error-rates.md.
 
-    python -m benchmarks.error_rates DATA [simulated] [stress] [real] [montano] [regions]
+    python -m benchmarks.error_rates DATA [simulated] [stress] [real] [montano] [regions] [bent]
 
 DATA is the folder of public data, with downloads/ and manifests/.
 """
@@ -162,9 +162,22 @@ def regions(data: Path) -> pd.DataFrame:
     return pd.Series(rates).to_frame("share")
 
 
+def bent_rates(n: int, count: int) -> pd.Series:
+    """Return the site rates, and the FWER of regions, in null cohorts that went through dasen."""
+    hunt = partial(pbm.tl.bumphunt, variable="group", n_resamples=99)
+    made = (studies.through_dasen(n, seed) for seed in range(count))
+    rows = [site_rates([a]).to_dict() | {"FWER": hunt(a)["fwer"].min() <= 0.05} for a in made]
+    return pd.DataFrame(rows).mean()
+
+
+def bent(_: Path) -> pd.DataFrame:
+    """Simulated scans after dasen, which are not linear in composition."""
+    return pd.DataFrame({f"n = {n}": bent_rates(n, 100) for n in (48, 200)}).T
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    for table in (simulated, stress, real, montano, regions):
+    for table in (simulated, stress, real, montano, regions, bent):
         if table.__name__ in (sys.argv[2:] or [table.__name__]):
             print(
                 table.__doc__, table(Path(sys.argv[1])).round(3).to_string(), sep="\n", flush=True

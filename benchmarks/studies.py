@@ -100,6 +100,20 @@ def simulated(
     return with_betas(samples, betas, var, (draw < affected) * sign * 0.9 / np.sqrt(n))
 
 
+def through_dasen(n: int, seed: int, n_probes: int = 10_000) -> AnnData:
+    """Scan, normalise and deconvolve a cohort without effects. dasen bends the betas a little."""
+    study = pbm.datasets.simulate(n, n_probes, neurons=(0.53, 0.30), regions={}, seed=seed)
+    adata = pbm.pp.pfilter(study.raw())
+    pbm.pp.dasen(adata)
+    pbm.tl.deconvolve(adata, study.panel)
+    neurons = study.proportions["Neuron"][adata.obs_names]
+    adata.obsm["truth"] = pd.DataFrame({"neuron": neurons, "glia": 1 - neurons})
+    adata.obs["group"] = adata.obs["diagnosis"]
+    adata.var["specific"] = np.ptp(study.profiles.loc[adata.var_names].to_numpy(), axis=1) > 0.1
+    adata.var["effect"] = 0
+    return adata
+
+
 @cache
 def sorted_cortex(data: Path, normalised: bool) -> np.ndarray:
     """Return the real betas of 29 donors: neurons and glia × donors × probes."""

@@ -15,8 +15,7 @@ from scipy.special import stdtrit
 
 from pybrainmix._stats import Array
 from pybrainmix._stats.design import Design
-from pybrainmix._stats.donors import Donors
-from pybrainmix._stats.linear import split
+from pybrainmix._stats.linear import Whitener, split
 from pybrainmix._stats.moderation import fit_prior
 from pybrainmix._stats.regions import Runs, join_runs
 
@@ -46,14 +45,14 @@ def score_bin(score: Array) -> Array:
 class BumpModel:
     """A design made ready for blocks of whole clusters. `sample` gives the prior variance."""
 
-    def __init__(self, design: Design, donors: Donors | None, sample: Array) -> None:
+    def __init__(self, design: Design, blocks: Array | None, sample: Array) -> None:
         matrix, n_effects = design.matrix, design.effects.shape[1]
-        self._blocks = donors.blocks if donors else None
-        self._whitener = donors.whitener().astype(np.float32) if donors else None
+        self._blocks = blocks
+        self._whitener = None if design.random is None else Whitener(design.random)
         self._plain = np.linalg.qr(matrix[:, :-n_effects])[0].astype(np.float32)
 
         def factorise(columns: Array) -> tuple[Array, Array]:
-            return np.linalg.qr(columns if donors is None else donors.whitener() @ columns)
+            return np.linalg.qr(self._whitener(columns) if self._whitener else columns)
 
         # Hidden factors belong to the data, so a resample must not inherit its relation to them.
         self._source = factorise(design._replace(factors=None).matrix)[0][:, -n_effects:]
@@ -100,7 +99,7 @@ class BumpModel:
         rest = split(self._plain, values)[1]
         if self._whitener is None:
             return rest
-        return split(self._nuisance.astype(np.float32), self._whitener @ rest)[1]
+        return split(self._nuisance.astype(np.float32), self._whitener(rest))[1]
 
     def prepare(self, values: Array, cluster: Array) -> tuple[Smoothed, Smoothed]:
         """Return a block unsmoothed and smoothed."""

@@ -31,6 +31,8 @@ class Design(NamedTuple):
     """Whether the variable has an effect in each cell type (M2), or one on the bulk."""
     factors: Array | None = None
     """Hidden factors, learned from the data."""
+    random: Array | None = None
+    """Columns whose coefficients are random, with the variance of the residuals."""
 
     @property
     def n_factors(self) -> int:
@@ -56,7 +58,13 @@ class Design(NamedTuple):
         """All columns, the effects last."""
         return np.hstack([self.nuisance, self.effects])
 
+    def with_random(self, columns: Array) -> "Design":
+        """Return the design with more random effects."""
+        return self._replace(
+            random=columns if self.random is None else np.hstack([self.random, columns])
+        )
+
     def solver(self) -> LeastSquares:
-        """Return the least squares fit of the effects."""
+        """Return the generalised least squares fit of the effects."""
         matrix = self.matrix
-        return LeastSquares(matrix, np.eye(matrix.shape[1])[-self.effects.shape[1] :])
+        return LeastSquares(matrix, np.eye(matrix.shape[1])[-self.effects.shape[1] :], self.random)

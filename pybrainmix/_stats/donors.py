@@ -6,7 +6,6 @@ probe's own mean squares within and between donors.
 """
 
 import numpy as np
-from scipy import sparse
 
 from pybrainmix._stats import Array
 from pybrainmix._stats.design import Design
@@ -20,7 +19,6 @@ class Donors:
 
     def __init__(self, design: Design, blocks: Array, sample: Array) -> None:
         """Take the ratio from a sample of probes."""
-        self.blocks = blocks
         self._members = members = np.eye(blocks.max() + 1)[blocks]
         matrix = design.matrix
         fixed = np.hstack([members, matrix])
@@ -31,7 +29,7 @@ class Donors:
                 "block= needs more blocks than terms that are constant within blocks, and more "
                 "repeated samples than terms that vary within them. Use fewer covariates."
             )
-        self._within = LeastSquares(fixed, np.eye(1, fixed.shape[1]))
+        self._within = LeastSquares(fixed, np.eye(1, fixed.shape[1]), design.random)
 
         def donor_load(solver: LeastSquares) -> float:
             """By how much a unit of variance between donors raises their mean square."""
@@ -44,10 +42,8 @@ class Donors:
         typical = np.median(squares[1] / squares[0]) if usable.any() else 1
         self.ratio = float(np.clip((typical - 1) / donor_load(plain), *_RATIOS))
 
-        full = np.hstack([matrix, members])
-        columns = np.eye(full.shape[1])
-        tested = columns[: matrix.shape[1]][-design.effects.shape[1] :]
-        self.solver = LeastSquares(full, tested, columns[matrix.shape[1] :] / np.sqrt(self.ratio))
+        self.design = design.with_random(members * np.sqrt(self.ratio))
+        self.solver = self.design.solver()
         self._load = donor_load(self.solver)
 
     def strata(self, fit: Fit, values: Array) -> tuple[Array, Array]:
@@ -61,10 +57,3 @@ class Donors:
         directions = self.solver.basis @ np.linalg.qr(self.solver.contrasts[:, contrasts])[0]
         between = np.sum((self._members.T @ directions) ** 2) / len(contrasts) / self._load
         return np.array([1 - min(between, 1), between])
-
-    def whitener(self) -> sparse.csr_array:
-        """Return the matrix that makes samples independent, mixing only those of one donor."""
-        sizes = np.bincount(self.blocks)
-        members = sparse.csr_array(self._members)
-        shrink = sparse.diags_array((1 - (1 + sizes * self.ratio) ** -0.5) / sizes)
-        return (sparse.eye_array(len(self.blocks)) - members @ shrink @ members.T).tocsr()

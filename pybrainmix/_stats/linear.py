@@ -86,20 +86,24 @@ class LeastSquares:
         Samples × columns, of full rank.
     contrasts
         Contrasts × columns: the combinations of coefficients wanted.
-    penalty
-        Rows added below the design with a response of zero. They make random effects of some
-        columns, and the fit then is generalised least squares.
+    random
+        Samples × further columns, whose coefficients are random with the residuals' variance. Each
+        gets a row below the design with a response of zero, which gives generalised least squares.
 
     Attributes
     ----------
     basis
-        An orthonormal basis of the design, less its penalty rows.
+        An orthonormal basis of the design, less those added rows.
     contrasts
         The contrasts in that basis, as unit columns.
     """
 
-    def __init__(self, design: Array, contrasts: Array, penalty: Array | None = None) -> None:
-        stacked = design if penalty is None else np.vstack([design, penalty])
+    def __init__(self, design: Array, contrasts: Array, random: Array | None = None) -> None:
+        stacked = design
+        if random is not None:
+            r = random.shape[1]
+            stacked = np.block([[design, random], [np.zeros((r, design.shape[1])), np.eye(r)]])
+            contrasts = np.pad(contrasts, ((0, 0), (0, r)))
         basis, upper = np.linalg.qr(stacked)
         self.basis = basis[: len(design)]
         self._spare = len(stacked) - len(design)
@@ -162,6 +166,18 @@ class LeastSquares:
         size = min(m, q)
         solved, rank, unknown = _whiten((np.eye(size) - leverage).transpose(1, 2, 0), right)
         return start + np.einsum("kap,kbp->abp", solved, solved), size - rank, unknown
+
+
+class Whitener:
+    """Makes samples independent that share random effects: multiplies by (I + ZZ')^-½."""
+
+    def __init__(self, random: Array) -> None:
+        self._directions, sizes, _ = np.linalg.svd(random, full_matrices=False)
+        self._shrunk = self._directions * (1 - (1 + sizes**2) ** -0.5)
+
+    def __call__(self, values: Array) -> Array:
+        directions, shrunk = (m.astype(values.dtype) for m in (self._directions, self._shrunk))
+        return values - shrunk @ (directions.T @ values)
 
 
 def split(basis: Array, values: Array) -> tuple[Array, Array]:

@@ -1,6 +1,5 @@
 """Differentially methylated regions."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Literal, get_args
 
@@ -15,7 +14,7 @@ from pybrainmix._core.genome import Genome, genome_order
 from pybrainmix._core.messages import require_choice, warn
 from pybrainmix._stats import Array
 from pybrainmix._stats.bumps import N_BINS, BumpModel, judge
-from pybrainmix._stats.denoise import MAX_FACTORS, factors_for_resampling
+from pybrainmix._stats.denoise import MAX_FACTORS
 from pybrainmix._stats.linear import LeastSquares
 from pybrainmix._stats.regions import Runs
 from pybrainmix._stats.smoothers import Smoother
@@ -112,8 +111,7 @@ def bumphunt(
     )
     sample, rng = survey(betas), np.random.default_rng(seed)
     if is_calibrated:
-        planned = calibrated(planned, betas, max_factors)
-        planned = replace(planned, design=factors_for_resampling(planned.design))
+        planned = calibrated(planned, betas, max_factors, regions=True)
         table = _regions(betas, adata.var, genome, planned, sample, n_resamples, rng)
     else:
         if permutations is None:
@@ -136,8 +134,8 @@ def _regions(
 ) -> pd.DataFrame:
     """Return the region table of a study that is ready to be tested."""
     donors = donors_of(planned, sample)
-    model = BumpModel(planned.design, donors, sample)
-    solver = donors.solver if donors else planned.design.solver()
+    design = donors.design if donors else planned.design
+    model, solver = BumpModel(design, planned.blocks, sample), design.solver()
     highest, counts, repeats, found = np.zeros(n_resamples), np.zeros(N_BINS, int), 0, []
     for part in threads.spans(n_resamples, _PER_PASS):
         frames = model.resamples(part.stop - part.start, rng)

@@ -1,5 +1,6 @@
 """What the calibrated method learns from the genome before it tests anything."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -9,9 +10,15 @@ from pybrainmix._core import blocks, container, threads
 from pybrainmix._core.blocks import Matrix
 from pybrainmix._core.messages import log, warn
 from pybrainmix._stats import Array
-from pybrainmix._stats.denoise import composition_signal, denoise, most_informative, signal_strength
+from pybrainmix._stats.curvature import REGIONS, SITES, Curvature
+from pybrainmix._stats.denoise import (
+    composition_signal,
+    denoise,
+    factors_for_resampling,
+    most_informative,
+    signal_strength,
+)
 from pybrainmix._stats.donors import Donors
-from pybrainmix._stats.linear import LeastSquares
 from pybrainmix.tl._design import Study
 
 MIN_PROBES = 200
@@ -32,8 +39,8 @@ def donors_of(study: Study, sample: Array) -> Donors | None:
     return None if study.blocks is None else Donors(study.design, study.blocks, sample)
 
 
-def calibrated(study: Study, betas: Matrix, max_factors: int) -> Study:
-    """Return the study with its proportions denoised and its hidden factors."""
+def calibrated(study: Study, betas: Matrix, max_factors: int, *, regions: bool = False) -> Study:
+    """Return the study with its proportions denoised, its hidden factors and its curvature."""
     design = study.design
     free = design.weights.shape[1] - 1
     if max_factors < 0:
@@ -42,7 +49,7 @@ def calibrated(study: Study, betas: Matrix, max_factors: int) -> Study:
         return study
     stretches = _stretches(betas, _CANDIDATES, blocks.probe_block_size(betas.shape[0]))
     solver = composition_signal(design)
-    kernel = partial(_strength, solver)
+    kernel = partial(_call, partial(signal_strength, solver))
     strength = np.hstack(list(blocks.over_probes(kernel, betas, stretches, label="Surveying")))
     usable = int(strength.any(axis=0).sum())
     if usable < MIN_PROBES:
@@ -69,11 +76,21 @@ def calibrated(study: Study, betas: Matrix, max_factors: int) -> Study:
         "Denoising moved the proportions by SD %.3f, and found %d hidden factors.",
         *(change, better.n_factors),
     )
+    curvature = Curvature(better)
+    squares = blocks.over_probes(
+        partial(_call, curvature.squares), betas, stretches, label="Surveying"
+    )
+    if regions:
+        better = factors_for_resampling(better)
+    bends = curvature.random_effects(np.sum(list(squares), axis=0), REGIONS if regions else SITES)
+    if bends is not None:
+        log.info("The betas are not quite linear in composition; the errors allow for that.")
+        better = better.with_random(bends)
     return replace(study, design=better, proportion_change=change)
 
 
-def _strength(solver: LeastSquares, _: int, values: Array) -> Array:
-    return signal_strength(solver, values)
+def _call(kernel: Callable[[Array], Array], _: int, values: Array) -> Array:
+    return kernel(values)
 
 
 def _stretches(betas: Matrix, count: int, length: int) -> list[slice]:

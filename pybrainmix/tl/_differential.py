@@ -128,6 +128,7 @@ def describe(adata: AnnData, planned: Study, model: str, method: str) -> dict[st
         "genome_build": provenance.info(adata)["genome_build"],
         "proportion_change": planned.proportion_change,
         "hidden_factors": planned.design.n_factors,
+        "curved": planned.design.random is not None,
     }
 
 

@@ -44,11 +44,10 @@ def test_split_gives_least_squares_residuals(seed, missing):
     np.testing.assert_allclose(basis.T @ rest, 0, atol=1e-4)
 
 
-def test_penalty_rows_give_generalised_least_squares():
+def test_random_effects_give_generalised_least_squares():
     design, values = problem(0, 0.1)
     donors = np.repeat(np.eye(7), 2, axis=0)
-    penalty = np.hstack([np.zeros((7, 4)), np.eye(7) / 2])
-    fit = LeastSquares(np.hstack([design, donors]), np.eye(11)[2:3], penalty).fit(values)
+    fit = LeastSquares(design, np.eye(4)[2:3], 2 * donors).fit(values)
     for j, y in enumerate(values.T):
         seen = ~np.isnan(y)
         root = np.linalg.cholesky(np.eye(seen.sum()) + 4 * donors[seen] @ donors[seen].T)

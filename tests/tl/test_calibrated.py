@@ -6,7 +6,7 @@ import pytest
 
 import pybrainmix as pbm
 from benchmarks import studies
-from benchmarks.error_rates import site_rates, slopes
+from benchmarks.error_rates import bent_rates, site_rates, slopes
 
 
 def rates(n, n_types=2, *, design=None, peers=False, count=4, **made):
@@ -76,6 +76,12 @@ def test_mixtures_of_real_donors(data, normalised, error):
     found = site_rates(made, peers=False)
     assert found[["default", "other types"]].max() <= 0.065
     assert found["power"] >= found["exact power"]
+
+
+def test_the_bends_that_dasen_leaves_are_not_taken_for_effects():
+    found = bent_rates(200, 4)
+    assert found["default"] <= 0.065 < found["exact M2"]
+    assert found["FWER"] <= 1 / 4
 
 
 def test_montanos_two_results():
