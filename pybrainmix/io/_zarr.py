@@ -99,9 +99,7 @@ def write_annotations(adata: AnnData, path: Path) -> None:
     elements = {"obs": plain.obs, "var": plain.var}
     elements |= {slot: dict(getattr(adata, slot)) for slot in ("uns", "varm", "obsp", "varp")}
     elements |= {f"obsm/{name}": value for name, value in adata.obsm.items() if not is_lazy(value)}
-    with anndata.settings.override(
-        zarr_write_format=3, auto_shard_zarr_v3=False, allow_write_nullable_strings=True
-    ):
+    with anndata.settings.override(auto_shard_zarr_v3=False, allow_write_nullable_strings=True):
         for key, value in elements.items():
             anndata.io.write_elem(root, key, value)
 

@@ -154,3 +154,12 @@ def test_written_files_read_back(raw, tmp_path, name):
     pd.testing.assert_frame_equal(
         pbm.io.read_rds(tmp_path / name, name="cohort").to_df(), raw.to_df()
     )
+
+
+def test_a_round_trip_keeps_the_classes_of_cell_types(bioconductor):
+    study = pbm.datasets.simulate(20, 2000)
+    adata = study.betas()
+    pbm.tl.deconvolve(adata, study.panel)
+    back = pbm.r.to_anndata(pbm.r.from_anndata(adata))
+    sites = pbm.tl.differential(back, "diagnosis", method="ols")
+    assert list(sites["cell_type"].unique()) == ["neuron", "glia"]

@@ -52,7 +52,8 @@ def restore(adata: AnnData, value: RValue) -> None:
 
 def _encode(value: Any) -> object:
     if isinstance(value, pd.DataFrame):
-        return {"__columns__": {name: column.to_numpy() for name, column in value.items()}}
+        columns = {name: column.to_numpy() for name, column in value.items()}
+        return {"__columns__": columns, "index": value.index.tolist()}
     if isinstance(value, np.ndarray):
         return {"__values__": value.tolist(), "dtype": value.dtype.str}
     return value.item() if isinstance(value, np.generic) else str(value)
@@ -60,5 +61,5 @@ def _encode(value: Any) -> object:
 
 def _decode(item: dict[str, Any]) -> object:
     if "__columns__" in item:
-        return pd.DataFrame(item["__columns__"])
+        return pd.DataFrame(item["__columns__"], item["index"])
     return np.array(item["__values__"], item["dtype"]) if "__values__" in item else item
