@@ -1,8 +1,10 @@
-"""Shared fixtures. R's answers and the public data lie in ../shared, or in PYBRAINMIX_SHARED."""
+"""Shared fixtures. The public data lies in ../shared, or in PYBRAINMIX_SHARED."""
 
+import functools
 import importlib.util
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -15,12 +17,18 @@ from tests.support import SHARED
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 
-HAS_R = bool(shutil.which("R") and importlib.util.find_spec("rpy2"))
+
+@functools.cache
+def _lacking_for_r():
+    if not (shutil.which("Rscript") and importlib.util.find_spec("rpy2")):
+        return "R and rpy2"
+    code = "cat(setdiff(c('limma', 'SummarizedExperiment'), .packages(TRUE)))"
+    return subprocess.run(["Rscript", "-e", code], capture_output=True, text=True).stdout
 
 
 def pytest_runtest_setup(item):
-    if not HAS_R and (item.get_closest_marker("r") or item.get_closest_marker("peers")):
-        pytest.skip("needs R and rpy2")
+    if (item.get_closest_marker("r") or item.get_closest_marker("peers")) and _lacking_for_r():
+        pytest.skip(f"needs {_lacking_for_r()}")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -54,7 +62,13 @@ def _shared(name) -> Path:
 
 @pytest.fixture(scope="session")
 def golden():
-    """The folder of R's answers."""
+    """The folder of simulated inputs and R's answers to them."""
+    return Path(__file__).with_name("golden")
+
+
+@pytest.fixture(scope="session")
+def answers():
+    """The folder of R's answers on the public data."""
     return _shared("golden")
 
 

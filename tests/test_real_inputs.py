@@ -23,11 +23,11 @@ def manifest(data):
 
 
 @pytest.mark.parametrize("case", FILES)
-def test_dasen_gives_the_betas_of_r(data, golden, manifest, engine, case):
+def test_dasen_gives_the_betas_of_r(data, answers, manifest, engine, case):
     adata = pbm.io.read_rds(data / FILES[case], manifest=manifest)
     pbm.pp.dasen(adata, groupby="CellType" if "by_type" in case else None, engine=engine)
-    assert_matches(adata, table(golden / "real" / f"{case}.csv.gz"), atol=5e-5)
-    whole = table(golden / "real" / "column_means.csv").loc[case].set_index("sample")
+    assert_matches(adata, table(answers / "real" / f"{case}.csv.gz"), atol=5e-5)
+    whole = table(answers / "real" / "column_means.csv").loc[case].set_index("sample")
     assert set(whole["n_probes"]) == {adata.n_vars}
     np.testing.assert_allclose(
         adata.to_df().astype(float).mean(axis=1)[whole.index], whole["mean"], atol=1e-6

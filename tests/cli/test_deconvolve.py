@@ -53,9 +53,9 @@ def test_a_table_and_a_table_of_means_give_epidish(golden, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:CETYGO exceeds", "ignore:Under half")
-def test_all_models_from_an_r_file(golden, data, tmp_path):
+def test_all_models_from_an_r_file(answers, data, tmp_path):
     run(data / "downloads" / "pfcdata.rda", "--panel", "all", "--out", tmp_path)
-    expected = table(golden / "cetygo_real" / "brain_ANOVA_panel3.csv")
+    expected = table(answers / "cetygo_real" / "brain_ANOVA_panel3.csv")
     best, models = (table(tmp_path / name) for name in ("best_estimates.csv", "models.csv"))
     np.testing.assert_allclose(best["SATB2Pos"], expected["SATB2Pos"], atol=1e-5)
     np.testing.assert_allclose(models["brain-3-anova:cetygo"], expected["CETYGO"], atol=1e-5)

@@ -67,8 +67,8 @@ def test_survives_h5ad(raw, tmp_path):
     assert provenance.steps(back) == provenance.steps(raw)
 
 
-def test_real_27k_files(data, golden):
-    for name, expected in table(golden / "real" / "idat27k.csv").iterrows():
+def test_real_27k_files(data, answers):
+    for name, expected in table(answers / "real" / "idat27k.csv").iterrows():
         idat = read_vectors(read_header(data / "idat27k" / name))
         assert [len(idat.addresses), idat.means.sum(), idat.beads.sum()] == list(expected)
     adata = pbm.io.read_idat(data / "idat27k")

@@ -27,8 +27,8 @@ def array_450k(data):
     return data / "manifests" / "450k.csv.gz"
 
 
-def assert_same_means(adata, golden, case, *, atol, layer=None):
-    expected = table(golden / "real" / "column_means.csv").loc[case].set_index("sample")
+def assert_same_means(adata, answers, case, *, atol, layer=None):
+    expected = table(answers / "real" / "column_means.csv").loc[case].set_index("sample")
     ours = adata.to_df(layer).loc[expected.index].astype(float)
     assert (ours.notna().sum(axis=1) == expected["n_probes"] - expected["n_missing"]).all()
     np.testing.assert_allclose(ours.mean(axis=1), expected["mean"], rtol=0, atol=atol)

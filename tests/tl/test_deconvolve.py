@@ -46,14 +46,14 @@ def test_equals_cetygo(golden, bulk, means, answer, options):
 
 
 @pytest.mark.parametrize("name", pbm.panels.available())
-def test_published_models_on_real_data(golden, data, name):
+def test_published_models_on_real_data(answers, data, name):
     file, answer = "bulkdata", name
     if name != "blood":
         _, number, method = name.split("-")
         file, answer = "pfcdata", f"brain_{method.upper()}_panel{number}"
     adata = as_adata(read_objects(data / "downloads" / f"{file}.rda")[file])
     pbm.tl.deconvolve(adata, name)
-    expected = table(golden / "cetygo_real" / f"{answer}.csv")
+    expected = table(answers / "cetygo_real" / f"{answer}.csv")
     expected.columns = expected.columns.str.replace("NeuNNeg_Sox10Neg_" * 2, "NeuNNeg_Sox10Neg_")
     check(adata, expected)
 
@@ -192,7 +192,7 @@ def cortex(data):
     return as_adata(read_objects(data / "downloads" / "pfcdata.rda")["pfcdata"])
 
 
-def test_all_models_in_one_call(golden, cortex):
+def test_all_models_in_one_call(answers, cortex):
     with pytest.warns(UserWarning, match="Under half the markers .* brain-6-anova"):
         pbm.tl.deconvolve(cortex, "all")
     best = cortex.obsm["best_estimates"]
@@ -204,9 +204,9 @@ def test_all_models_in_one_call(golden, cortex):
         "IDOL_panel5": ["NeuNNeg_Sox10Neg_IRF8Pos", "NeuNNeg_Sox10Neg_IRF8Neg"],
         "ANOVA_panel6": ["NeuNNeg", "NeuNPos_SOX6Pos", "NeuNPos_SOX6Neg"],
     }.items():
-        expected = table(golden / "cetygo_real" / f"brain_{model}.csv")
+        expected = table(answers / "cetygo_real" / f"brain_{model}.csv")
         np.testing.assert_allclose(best[cell_types], expected[cell_types], atol=1e-5)
-    check(cortex, table(golden / "cetygo_real" / "brain_ANOVA_panel1.csv"))
+    check(cortex, table(answers / "cetygo_real" / "brain_ANOVA_panel1.csv"))
 
 
 @pytest.mark.filterwarnings("ignore:Under half")
