@@ -41,7 +41,7 @@ def demo(
     folder = Path(out, "simulated")
     require_free([folder, *(out / name for name in RESULTS)], force)
     log.info("Simulating %d cortices at %d probes. Cases have lost neurons.", samples, probes)
-    study = datasets.simulate(samples, probes, seed=seed)
+    study = datasets.simulate(samples, probes, neurons=(0.5, 0.35), seed=seed)
     with result_folder(out, [folder.name]) as draft:
         study.write_idat(draft / folder.name)
         study.panel.write(draft / folder.name / "panel.json")

@@ -87,7 +87,8 @@ def read_idat(
     record = partial(provenance.record, name="read_idat", arguments=arguments)
 
     def natively(layout: Layout, addresses: Array) -> AnnData:
-        read = partial(_scan, headers, addresses)
+        # Workers on a cluster have their own working folder.
+        read = partial(_scan, [h._replace(path=h.path.absolute()) for h in headers], addresses)
         if store is not None:
             return scans_to_store(read, layout, obs, cohort.files, Path(store).expanduser(), record)
         adata = from_scans(read, layout, obs, beads=True)

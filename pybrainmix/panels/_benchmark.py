@@ -10,6 +10,7 @@ from anndata import AnnData
 
 from pybrainmix._core import obs
 from pybrainmix._core.messages import progress, require_choice
+from pybrainmix._core.threads import one_blas_thread
 from pybrainmix._stats import Array
 from pybrainmix._stats.idol import mixtures
 from pybrainmix.panels._estimate import Estimator, Method
@@ -24,6 +25,7 @@ _KEYS = {
 }
 
 
+@one_blas_thread()
 def benchmark(
     reference: AnnData,
     cell_type: str,

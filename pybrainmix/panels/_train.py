@@ -9,6 +9,7 @@ import numpy as np
 from anndata import AnnData
 
 from pybrainmix._core.messages import listing, log, require_choice, warn
+from pybrainmix._core.threads import one_blas_thread
 from pybrainmix._stats import covariance, idol, markers
 from pybrainmix.panels._panel import Panel
 from pybrainmix.panels._reference import Reference
@@ -17,6 +18,7 @@ from pybrainmix.panels._regions import by_regions
 Selection = Literal["auto", "anova", "idol", "regions"]
 
 
+@one_blas_thread()
 def train(
     reference: AnnData,
     cell_type: str,

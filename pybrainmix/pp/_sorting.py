@@ -6,6 +6,7 @@ from anndata import AnnData
 
 from pybrainmix._core import obs, provenance
 from pybrainmix._core.messages import listing, log, warn
+from pybrainmix._core.threads import one_blas_thread
 from pybrainmix._stats import Array
 from pybrainmix._stats.components import MIN_SAMPLES, Placement, place
 from pybrainmix.pp._components import components
@@ -13,6 +14,7 @@ from pybrainmix.pp._components import components
 _TYPE_COLUMNS = ("celltype", "fraction", "cellfraction")
 
 
+@one_blas_thread()
 def check_sorting(
     adata: AnnData,
     cell_type: str | None = None,

@@ -6,12 +6,14 @@ from anndata import AnnData
 from scipy.special import fdtrc, stdtr, stdtrit
 
 from pybrainmix._core.messages import listing, require_choice, warn
+from pybrainmix._core.threads import one_blas_thread
 from pybrainmix._stats import Array
 from pybrainmix._stats.linear import Fit, LeastSquares
 from pybrainmix._stats.multiple import benjamini_hochberg
 from pybrainmix.tl._terms import Names, Term, as_list, require_estimable, term, variable_term
 
 
+@one_blas_thread()
 def associate(
     adata: AnnData,
     variable: str,

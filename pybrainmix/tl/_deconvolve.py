@@ -10,6 +10,7 @@ from anndata import AnnData
 from pybrainmix._core import obs, provenance
 from pybrainmix._core.files import PathLike
 from pybrainmix._core.messages import listing, log, warn
+from pybrainmix._core.threads import one_blas_thread
 from pybrainmix._stats import Array
 from pybrainmix._stats.projection import Constraint
 from pybrainmix.panels import Panel
@@ -23,6 +24,7 @@ ALL_MODELS = "all"
 CETYGO_LIMIT = 0.1
 
 
+@one_blas_thread()
 def deconvolve(
     adata: AnnData,
     panel: PanelLike | Mapping[str, PanelLike] = BRAIN_MODELS[0],

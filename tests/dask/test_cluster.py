@@ -77,9 +77,10 @@ def test_a_lost_worker_loses_no_result(run, cluster, study, tmp_path):
     assert_same_results(tmp_path / "cluster", tmp_path / "memory")
 
 
-def test_python_uses_the_active_client(cluster, idats, study, tmp_path):
+def test_python_uses_the_active_client(cluster, idats, study, tmp_path, monkeypatch):
+    monkeypatch.chdir(idats)  # The workers stay where they are.
     with cluster.get_client():
-        lazy = pbm.io.read_idat(idats, manifest=idats / "manifest.csv", store=tmp_path / "c.zarr")
+        lazy = pbm.io.read_idat(".", manifest="manifest.csv", store=tmp_path / "c.zarr")
         pbm.pp.dasen(lazy)
         assert cluster.scheduler.n_tasks >= 10
         expected = study.raw()

@@ -110,7 +110,7 @@ def _read_assay(body: bytes | memoryview, header: list[str], delimiter: str) -> 
     types = {name: kind for name, (kind, _) in _COLUMNS.items() if name in names}
     assay = arrow_csv.read_csv(
         pa.py_buffer(body),
-        arrow_csv.ReadOptions(column_names=names),
+        arrow_csv.ReadOptions(use_threads=False, column_names=names),
         arrow_csv.ParseOptions(
             delimiter=delimiter,
             invalid_row_handler=lambda row: "error" if row.text.strip(" \t,;") else "skip",

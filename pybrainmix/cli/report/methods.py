@@ -155,6 +155,8 @@ def _differential(step: Step) -> str:
             f"SD {given['proportion_change']:.3f}, and the model was adjusted for "
             f"{count(given['hidden_factors'], 'hidden factor')}"
         )
+    if given["curved"]:
+        text += ", with random effects for curvature in composition"
     return (
         f"{text}. Variances were moderated (Smyth 2004), and the false discovery rate controlled "
         "within each cell type and contrast (Benjamini and Hochberg 1995)."

@@ -9,6 +9,7 @@ from anndata import AnnData
 
 from pybrainmix._core import container, obs, provenance
 from pybrainmix._core.messages import listing, log, require_choice
+from pybrainmix._core.threads import one_blas_thread
 from pybrainmix._stats import Array
 from pybrainmix.pp._qc import technical
 from pybrainmix.pp._qc.identity import check_identity
@@ -43,6 +44,7 @@ class QCSummary:
     columns: list[str]
 
 
+@one_blas_thread()
 def qc(
     adata: AnnData,
     *,
