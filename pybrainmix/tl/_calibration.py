@@ -22,14 +22,14 @@ from pybrainmix._stats.donors import Donors
 from pybrainmix.tl._design import Study
 
 MIN_PROBES = 200
-_CANDIDATES = 100_000
+# The genome is sampled in a few long runs, so that most of a store on disk need not be read.
+_RUNS, _RUN_LENGTH = 7, 2**14
 _INFORMATIVE, _MIN_INFORMATIVE = 2000, 10
 
 
 def survey(betas: Matrix, count: int = 2000) -> Array:
-    """Return short stretches of probes from all over the matrix, checked to be betas."""
-    columns = np.concatenate([np.arange(s.start, s.stop) for s in _stretches(betas, count, 100)])
-    values = blocks.take_probes(betas, columns)
+    """Return short stretches of the sampled probes, checked to be betas."""
+    values = blocks.take_probes(betas, _columns(_spread(_sampled(betas, 100), count // 100 + 1)))
     container.require_beta_scale(values)
     return values
 
@@ -47,7 +47,7 @@ def calibrated(study: Study, betas: Matrix, max_factors: int, *, regions: bool =
         raise ValueError(f"max_factors must not be negative, but is {max_factors}.")
     if not free:
         return study
-    stretches = _stretches(betas, _CANDIDATES, blocks.probe_block_size(betas.shape[0]))
+    stretches = _sampled(betas, blocks.probe_block_size(betas.shape[0]))
     solver = composition_signal(design)
     kernel = partial(_call, partial(signal_strength, solver))
     strength = np.hstack(list(blocks.over_probes(kernel, betas, stretches, label="Surveying")))
@@ -56,9 +56,8 @@ def calibrated(study: Study, betas: Matrix, max_factors: int, *, regions: bool =
         _fall_back(f"{usable} usable probes are too few (it takes {MIN_PROBES})")
         return study
 
-    candidates = np.concatenate([np.arange(s.start, s.stop) for s in stretches])
     df = len(design.weights) - solver.basis.shape[1]
-    chosen = candidates[most_informative(strength, min(_INFORMATIVE, usable // 4), df)]
+    chosen = _columns(stretches)[most_informative(strength, min(_INFORMATIVE, usable // 4), df)]
     better, n_learned = design, 0
     if len(chosen) >= _MIN_INFORMATIVE * free:
         values = blocks.take_probes(betas, chosen).astype(float)
@@ -93,10 +92,22 @@ def _call(kernel: Callable[[Array], Array], _: int, values: Array) -> Array:
     return kernel(values)
 
 
-def _stretches(betas: Matrix, count: int, length: int) -> list[slice]:
-    every = threads.spans(betas.shape[1], length)
-    chosen = np.linspace(0, len(every) - 1, min(len(every), count // length + 1))
+def _spread(every: list[slice], count: int) -> list[slice]:
+    chosen = np.linspace(0, len(every) - 1, min(len(every), count))
     return [every[i] for i in chosen.round().astype(int)]
+
+
+def _sampled(betas: Matrix, length: int) -> list[slice]:
+    """Return the probes that stand for the genome, in stretches of at most this length."""
+    return [
+        slice(run.start + part.start, run.start + part.stop)
+        for run in _spread(threads.spans(betas.shape[1], _RUN_LENGTH), _RUNS)
+        for part in threads.spans(run.stop - run.start, length)
+    ]
+
+
+def _columns(stretches: list[slice]) -> Array:
+    return np.concatenate([np.arange(each.start, each.stop) for each in stretches])
 
 
 def _fall_back(cause: str) -> None:
