@@ -4,6 +4,7 @@ The bridge uses rpy2's low-level interface alone. That has no converters, so the
 neither consulted nor changed, and every thread behaves alike.
 """
 
+import os
 import sys
 import threading
 import warnings
@@ -33,6 +34,7 @@ _MEMORY = {
     "CPLXSXP": ("c16", "COMPLEX"),
     "RAWSXP": ("u1", "RAW"),
 }
+_LIBRARY_PATH = "LD_LIBRARY_PATH"
 _starting = threading.Lock()
 
 
@@ -49,12 +51,18 @@ def _start() -> Any:
         return import_module("rpy2.rinterface")
     if problem := diagnose().problem:
         raise RSetupError(f"Cannot use R. {problem.subject}: {problem.state}. {problem.remedy}")
+    libraries = os.environ.get(_LIBRARY_PATH)
     ri = import_module("rpy2.rinterface")
     # A workspace left in the working folder is not ours to load.
     ri.embedded.set_initoptions((*ri.embedded.get_initoptions(), "--no-restore"))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "R is not initialized by the main thread")
         ri.initr()
+    # rpy2 exports R's library path. That cannot affect this process any more, but it makes child
+    # processes, such as Dask's workers, load the system's libpython in place of their own.
+    os.environ.pop(_LIBRARY_PATH, None)
+    if libraries is not None:
+        os.environ[_LIBRARY_PATH] = libraries
     return ri
 
 

@@ -120,12 +120,12 @@ def test_methylumiset(data):
     assert provenance.info(adata)["genome_build"] == "hg19"
 
 
-def test_blood_gives_minfis_values(data, golden, array_450k):
+def test_blood_gives_minfis_values(data, answers, array_450k):
     path = data / "robjects" / "FlowSorted.Blood.450k.sub.RData"
     adata = pbm.io.read_rds(path, manifest=array_450k)
     assert adata.obs["slide"].iloc[0] == "5684819001"
-    assert_same_means(adata, golden, "blood_raw", atol=1e-7)
-    assert_same_means(adata, golden, "blood_detection_p", atol=1e-6, layer="detection_p")
+    assert_same_means(adata, answers, "blood_raw", atol=1e-7)
+    assert_same_means(adata, answers, "blood_detection_p", atol=1e-6, layer="detection_p")
 
 
 def test_real_channels_equal_their_methylset(data, array_450k):

@@ -99,3 +99,15 @@ def test_cells_in_a_real_kernel(tmp_path):
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
     NotebookClient(notebook, timeout=120, resources={"metadata": {"path": tmp_path}}).execute()
     assert notebook.cells[-1].outputs[0].text == "AnnData [[0.5], [1.0]] [<NA>, 70]\n"
+
+
+@pytest.mark.r
+def test_starting_r_leaves_the_library_path_of_child_processes_alone():
+    code = """
+import os, pybrainmix.r._session as session
+before = os.environ.get("LD_LIBRARY_PATH")
+session.rinterface()
+import rpy2.robjects
+print(before == os.environ.get("LD_LIBRARY_PATH"))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "True\n"
