@@ -1,5 +1,7 @@
 """Tail probabilities of many test statistics at once."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.special import fdtrc
@@ -7,7 +9,7 @@ from scipy.special import fdtrc
 from pybrainmix._stats import Array
 
 _STEP = 1 / 256
-_WORTH_A_TABLE = 20_000
+_WORTH_A_TABLE = 4000
 
 
 def f_tail(f: Array, numerator: Array | int, denominator: Array) -> Array:
@@ -32,14 +34,19 @@ def f_tail(f: Array, numerator: Array | int, denominator: Array) -> Array:
     return p
 
 
-def _from_table(f: Array, numerator: float, denominator: float) -> Array:
+@lru_cache(maxsize=64)
+def _table(numerator: float, denominator: float) -> tuple[Array, Array]:
     grid = np.arange(0, 8 / np.sqrt(numerator), _STEP)
-    spline = CubicSpline(grid, np.log(fdtrc(numerator, denominator, grid**2)))
+    return grid, CubicSpline(grid, np.log(fdtrc(numerator, denominator, grid**2))).c
+
+
+def _from_table(f: Array, numerator: float, denominator: float) -> Array:
+    grid, spline = _table(numerator, denominator)
     root = np.sqrt(f)
     cell = np.minimum(root / _STEP, len(grid) - 2).astype(np.intp)
     offset = np.minimum(root - cell * _STEP, _STEP)
-    log_p = spline.c[0].take(cell)
-    for coefficients in spline.c[1:]:
+    log_p = spline[0].take(cell)
+    for coefficients in spline[1:]:
         log_p *= offset
         log_p += coefficients.take(cell)
     p = np.exp(np.minimum(log_p, 0))

@@ -58,6 +58,8 @@ def read_genes(path: PathLike) -> tuple[pd.DataFrame, str]:
                         rows.append(fields)
                 elif not rows:
                     heading.append(line)
+            if not rows:
+                raise ValueError("it holds no genes")
             genes = (_from_bed if is_bed else _from_gtf)(pd.DataFrame(rows))
         except (ValueError, LookupError) as error:
             raise ValueError(

@@ -98,10 +98,11 @@ def write_annotations(adata: AnnData, path: Path) -> None:
     plain.strings_to_categoricals()
     elements = {"obs": plain.obs, "var": plain.var}
     elements |= {slot: dict(getattr(adata, slot)) for slot in ("uns", "varm", "obsp", "varp")}
-    elements |= {f"obsm/{name}": value for name, value in adata.obsm.items() if not is_lazy(value)}
+    small = {name: value for name, value in adata.obsm.items() if not is_lazy(value)}
     with anndata.settings.override(auto_shard_zarr_v3=False, allow_write_nullable_strings=True):
-        for key, value in elements.items():
-            anndata.io.write_elem(root, key, value)
+        for group, members in ((root, elements), (root["obsm"], small)):
+            for key, value in members.items():
+                anndata.io.write_elem(group, key, value)
 
 
 def _unfinished(path: Path) -> Path:

@@ -57,11 +57,9 @@ def test_main_job_whatever_the_chunks(raw, study, expected, tmp_path, chunks):
 
         raw.copy().write_zarr(path)
         group = zarr.open_group(path, mode="r+", use_consolidated=False)
-        for key, values in {
-            "X": raw.X,
-            **{f"layers/{k}": v for k, v in raw.layers.items() if k},
-        }.items():
-            anndata.io.write_elem(group, key, values, dataset_kwargs={"chunks": chunks})
+        for key, values in [("X", raw.X), *((k, v) for k, v in raw.layers.items() if k)]:
+            parent = group if key == "X" else group["layers"]
+            anndata.io.write_elem(parent, key, values, dataset_kwargs={"chunks": chunks})
     before = {file: file.stat().st_mtime_ns for file in path.rglob("*")}
 
     adata, sites, regions = main_job(pbm.io.open_zarr(path), study.panel)

@@ -31,7 +31,7 @@ def folder(golden):
 def adata(folder):
     betas, var = table(folder / "betas.csv.gz"), table(folder / "probes.csv.gz")
     adata = as_adata(betas, table(folder / "pheno.csv"), var.rename(columns={"chr": "chrom"}))
-    adata.X = betas.T.to_numpy()
+    adata.X = betas.T.to_numpy(copy=True)
     return adata
 
 
