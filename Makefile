@@ -1,18 +1,20 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+EXTRAS := test,lint,dask
 # rpy2 cannot be installed without R.
-EXTRAS := test,lint,dask$(if $(shell command -v R),-r)
+ifneq ($(shell command -v R),)
+EXTRAS := $(EXTRAS),r
+endif
 INSTALLED := $(VENV)/.installed-$(EXTRAS)
-comma := ,
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint check-wheel
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable ".[$(subst -,$(comma),$(EXTRAS))]"
+	$(BIN)/pip install --quiet --editable ".[$(EXTRAS)]"
 	touch $@
 
 demo: install
@@ -26,3 +28,12 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Build the wheel from the sdist, and run the demo from it in a clean environment elsewhere.
+check-wheel: install
+	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
+	$(BIN)/hatchling build --target sdist --directory "$$work"; \
+	$(PYTHON) -m venv "$$work/venv"; cd "$$work"; \
+	venv/bin/pip wheel --quiet --no-deps *.tar.gz; \
+	venv/bin/pip install --quiet *.whl; \
+	venv/bin/pybrainmix demo --out demo --quiet; test -s demo/report.html
