@@ -18,8 +18,8 @@ COMMANDS = "run", "qc", "deconvolve", "convert", "demo", "doctor"
 
 # The library's messages name its arguments, as in scale='m'. Here they are options.
 _ARGUMENT = re.compile(
-    r"(?<![\w-])(block|cell_types|engine|manifest|model|name|reference|sample_sheet|samples|scale|"
-    r"technical)=(?:\[?'(\w+)'\]?|(?=[\s.,;]|$))(?: \(--[\w-]+\))?"
+    r"(?<![\w-])(block|cell_types|donor|engine|manifest|model|name|reference|sample_sheet|samples|scale|"
+    r"sex|technical)=(?:\[?'(\w+)'\]?|(?=[\s.,;]|$))(?: \(--[\w-]+\))?"
 )
 
 app = typer.Typer(
@@ -63,7 +63,9 @@ def _with_options(message: str) -> str:
         name = "sample-sheet" if match[1] == "samples" else match[1].replace("_", "-")
         return f"--{name} {match[2] or ''}".strip()
 
-    return _ARGUMENT.sub(option, message)
+    return _ARGUMENT.sub(
+        option, message.replace("sex_codes={1: 'M', 2: 'F'}", "--sex-codes 1=M,2=F")
+    )
 
 
 @contextmanager

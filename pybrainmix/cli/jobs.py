@@ -3,10 +3,12 @@
 import os
 import shutil
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +16,7 @@ from anndata import AnnData
 
 from pybrainmix import io, pp
 from pybrainmix._core import blocks, container, obs
-from pybrainmix._core.messages import log
+from pybrainmix._core.messages import log, require_choice
 from pybrainmix.cli import pipeline
 from pybrainmix.cli.inputs import Source
 from pybrainmix.cli.outputs import require_free, result_folder, write_csv
@@ -23,6 +25,7 @@ from pybrainmix.cli.report import write_report
 from pybrainmix.cli.results import Results
 from pybrainmix.io._zarr import write_annotations
 from pybrainmix.panels._published import BRAIN_MODELS, resolve
+from pybrainmix.pp._qc import CHECKS
 from pybrainmix.tl._calibration import survey
 
 RESULTS = (
@@ -40,16 +43,16 @@ def execute(
     force: bool = False,
     out_of_core: bool | None = None,
     scheduler: str | None = None,
-    skip_checks: list[str] | None = None,
+    checks: Mapping[str, Any] = MappingProxyType({}),
 ) -> Results:
-    """Do the main job or, without an analysis, its quality control alone."""
+    """Do the main job or, without an analysis, its quality control alone, with `checks`."""
     for kept in filter(None, (source.path, source.sample_sheet)):
         require_free([out / name for name in RESULTS], force, keep=kept)
     if source.kind == "zarr" and out.resolve().is_relative_to(source.path.resolve()):
         raise ValueError(f"{out} lies inside the input store. Choose another --out.")
     with ExitStack() as stack:
         said = stack.enter_context(_collecting_warnings())
-        _check_early(source, analysis)
+        _check_early(source, analysis, checks)
         if out_of_core is None:
             out_of_core = bool(scheduler) or source.kind == "zarr" or source.outgrows_memory()
         _check_storage(source, out_of_core, scheduler)
@@ -60,8 +63,8 @@ def execute(
         adata = _read(source, out, out_of_core)
         if analysis:
             analysis.check(adata.obs)
-        if skip_checks or not (pipeline.has_had(adata, "qc") and "qc_pass" in adata.obs):
-            pp.qc(adata, skip=skip_checks or ())
+        if checks or not (pipeline.has_had(adata, "qc") and "qc_pass" in adata.obs):
+            pp.qc(adata, **checks)
         screened = _thumbnail(adata)
         write_csv(_by_sample(adata.obs), draft / "qc.csv")
 
@@ -86,9 +89,13 @@ def execute(
     return results
 
 
-def _check_early(source: Source, analysis: Analysis | None) -> None:
+def _check_early(source: Source, analysis: Analysis | None, checks: Mapping[str, Any]) -> None:
     """Try what can fail without the data: the sheet's columns, the panel's download, and R."""
     sheet = source.samples()
+    for check in checks.get("skip", ()):
+        require_choice("check", check, CHECKS)
+    for name in checks.keys() & {"sex", "donor"} if sheet is not None else ():
+        obs.choose(AnnData(obs=sheet), checks[name], ())
     if analysis and source.kind == "idat":
         if sheet is None:
             raise ValueError(f"Found no sample sheet in {source.path}. Pass --sample-sheet.")

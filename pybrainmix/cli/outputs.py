@@ -38,10 +38,21 @@ def require_free(paths: Sequence[Path], force: bool, *, keep: Path | None = None
 
 
 @contextmanager
+def _folder(path: Path) -> Iterator[None]:
+    """Make a folder if need be, and leave no empty one behind."""
+    is_new = not path.exists()
+    path.mkdir(parents=True, exist_ok=True)
+    try:
+        yield
+    finally:
+        if is_new and not any(path.iterdir()):
+            path.rmdir()
+
+
+@contextmanager
 def result_folder(out: Path, replaces: Sequence[str]) -> Iterator[Path]:
     """Yield a draft folder. On success its files take the place of `replaces` in `out`."""
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=out) as scratch:
+    with _folder(out), tempfile.TemporaryDirectory(prefix=".draft-", dir=out) as scratch:
         draft, earlier = Path(scratch, "new"), Path(scratch, "earlier")
         draft.mkdir()
         earlier.mkdir()

@@ -11,6 +11,9 @@ def qc(
     name: options.Name = None,
     scale: options.Scale = None,
     engine: options.Engine = "native",
+    sex: options.Sex = None,
+    sex_codes: options.SexCodes = None,
+    donor: options.Donor = None,
     skip_checks: options.SkipChecks = None,
     out_of_core: options.OutOfCore = None,
     scheduler: options.Scheduler = None,
@@ -35,5 +38,5 @@ def qc(
         force=force,
         out_of_core=out_of_core,
         scheduler=scheduler,
-        skip_checks=options.names(skip_checks),
+        checks=options.checks(sex, sex_codes, donor, skip_checks),
     )

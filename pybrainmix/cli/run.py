@@ -55,6 +55,9 @@ def run(
     engine: options.Engine = "native",
     resamples: Annotated[int, typer.Option(min=1, help="For the regions' null.")] = 1000,
     seed: options.Seed = 0,
+    sex: options.Sex = None,
+    sex_codes: options.SexCodes = None,
+    donor: options.Donor = None,
     skip_checks: options.SkipChecks = None,
     out_of_core: options.OutOfCore = None,
     scheduler: options.Scheduler = None,
@@ -97,7 +100,7 @@ def run(
         force=force,
         out_of_core=out_of_core,
         scheduler=scheduler,
-        skip_checks=options.names(skip_checks),
+        checks=options.checks(sex, sex_codes, donor, skip_checks),
     )
 
 

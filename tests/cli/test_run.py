@@ -67,8 +67,12 @@ def test_run_gives_what_the_functions_give(run, study, tmp_path, engine):
 def test_qc_stops_there_and_run_goes_on_from_it(run, idats, study, tmp_path, capsys):
     sheet = study.samples.copy()
     sheet.iloc[0, sheet.columns.get_loc("sex")] = {"M": "F", "F": "M"}[sheet["sex"].iloc[0]]
+    sheet["sex"] = sheet["sex"].map({"M": 1, "F": 2})
     sheet.to_csv(tmp_path / "sheet.csv", index=False)
     given = ["--manifest", idats / "manifest.csv", "--sample-sheet", tmp_path / "sheet.csv"]
+    assert main(list(map(str, ["qc", idats, *given, "--out", tmp_path / "asks"]))) == 0
+    assert "as in --sex-codes 1=M,2=F" in capsys.readouterr().err
+    given += ["--sex-codes", "1=M,2=F"]
     assert main(list(map(str, ["qc", idats, *given, "--out", tmp_path / "qc"]))) == 0
     assert list(table(tmp_path / "qc/qc.csv")["qc_pass"]) == [False] + [True] * 31
     assert steps(tmp_path / "qc/data.h5ad") == ["read_idat", "qc"]
@@ -104,6 +108,7 @@ def test_messages_name_options_not_arguments(run, study, tmp_path, capsys):
     options = "--sample-sheet", tmp_path / "pheno.csv"
     assert run(*options, source=tmp_path / "values.csv") == 1
     assert "for percentages --scale percent." in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
     assert run(*options, "--scale", "percent", source=tmp_path / "values.csv") == 0
 
 
@@ -127,6 +132,8 @@ def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
         (["--reference", "sick"], "Choose from: case, control"),
         (["--panel", "brain-9-anova"], "Unknown panel"),
         (["--model", "M7"], "'M7' is not one of"),
+        (["--donor", "who"], "Unknown sample column 'who'"),
+        (["--skip-checks", "twins"], "Unknown check 'twins'"),
         (["--resamples", "0"], "--resamples"),
         (["--cell-types", "a=Neuron,b=Oligo"], "Unknown cell type 'Oligo'"),
         (["--engine", "native", "--in-memory", "--scheduler", "x"], "--in-memory"),

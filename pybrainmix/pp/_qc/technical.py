@@ -119,7 +119,7 @@ def outliers(adata: AnnData, limit: float) -> Outcome:
     """Judge the distance from the mean on two components."""
     found = components(adata)
     if found is None or np.isfinite(found[0]).all(axis=1).sum() < 2:
-        return Outcome(not_run="principal components need three samples and three probes")
+        return Outcome(not_run="principal components need three samples and three autosomal probes")
     scores, shares = found
     sds = in_sds(scores - np.nanmean(scores, axis=0), np.nanstd(scores, axis=0, ddof=1))
     columns = {"qc_pc1": scores[:, 0], "qc_pc2": scores[:, 1], "qc_pc_sd": sds}
