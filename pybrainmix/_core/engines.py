@@ -7,6 +7,8 @@ from pybrainmix._core.messages import require_choice
 Engine = Literal["native", "r"]
 
 
-def require_engine(engine: str) -> None:
-    """Refuse an unknown engine."""
+def require_engine(engine: str, *, on_disk: bool = False) -> None:
+    """Refuse an unknown engine, and the R engine for data that stays on disk."""
     require_choice("engine", engine, get_args(Engine))
+    if engine == "r" and on_disk:
+        raise ValueError("The R engine works in memory. For data on disk, use engine='native'.")

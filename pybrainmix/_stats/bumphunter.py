@@ -34,15 +34,18 @@ class Coefficients:
         A missing value is filled from the probe's fit, which leaves the observed effects as they
         are on the samples that it has. A probe with too few samples is NaN.
         """
-        coefficients, rest = split(self._basis, values.astype(float))
-        kept = np.count_nonzero(~np.isnan(values), axis=0) > self._basis.shape[1]
-        filled = (rest + self._basis @ coefficients)[:, kept]
+        filled, absent = values.astype(float), np.isnan(values)
+        kept = (~absent).sum(axis=0) > self._basis.shape[1]
+        if absent.any():
+            coefficients, rest = split(self._basis, filled)
+            filled = (rest + self._basis @ coefficients)[:, kept]
         for start in range(0, len(self._estimators), _BATCH):
-            fitted = self._estimators[start : start + _BATCH] @ filled
+            tracks = fitted = self._estimators[start : start + _BATCH] @ filled
             if self._smoother:
-                fitted = smooth(fitted, pos[kept], cluster[kept], self._smoother)
-            tracks = np.full((len(fitted), len(kept)), np.nan)
-            tracks[:, kept] = fitted
+                tracks = fitted = smooth(fitted, pos[kept], cluster[kept], self._smoother)
+            if not kept.all():
+                tracks = np.full((len(fitted), len(kept)), np.nan)
+                tracks[:, kept] = fitted
             yield start, tracks
 
     def null_sizes(self, values: Array, pos: Array, cluster: Array) -> Array:
@@ -50,8 +53,9 @@ class Coefficients:
         null = [
             t[max(self.n_effects - start, 0) :] for start, t in self.tracks(values, pos, cluster)
         ]
-        sizes = np.abs(np.concatenate(null)).ravel()
-        return sizes[~np.isnan(sizes)]
+        sizes = np.concatenate(null).ravel()
+        np.abs(sizes, out=sizes)
+        return sizes[~np.isnan(sizes)] if np.isnan(sizes.sum()) else sizes
 
     def runs(self, values: Array, pos: Array, cluster: Array, lower: float, upper: float) -> Runs:
         """Return the runs of every track."""

@@ -16,6 +16,7 @@ from anndata import AnnData
 
 from pybrainmix import io, pp
 from pybrainmix._core import blocks, container, obs
+from pybrainmix._core.engines import require_engine
 from pybrainmix._core.messages import log, require_choice
 from pybrainmix.cli import pipeline
 from pybrainmix.cli.inputs import Source
@@ -112,8 +113,7 @@ def _check_storage(source: Source, out_of_core: bool, scheduler: str | None) -> 
         raise ValueError("--scheduler works out of core, so it cannot go with --in-memory.")
     if out_of_core and source.kind not in ("idat", "zarr"):
         raise ValueError("Only IDAT folders and zarr stores are processed out of core.")
-    if out_of_core and source.engine == "r":
-        raise ValueError("The R engine works in memory. Use --engine native, or --in-memory.")
+    require_engine(source.engine, on_disk=out_of_core)
 
 
 def _read(source: Source, out: Path, out_of_core: bool) -> AnnData:

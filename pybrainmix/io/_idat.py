@@ -63,9 +63,7 @@ def read_idat(
         Betas M / (M + U) in `X`; the layers `meth`, `unmeth`, `detection_p` and `beads`; and in
         `obsm` the SNP betas and the control, out-of-band and SNP readings.
     """
-    require_engine(engine)
-    if store is not None and engine == "r":
-        raise ValueError("The R engine works in memory. Use engine='native' with store=.")
+    require_engine(engine, on_disk=store is not None)
     folders = _folders(path)
     files = files_below(folders)
     sheet = _sheet(sample_sheet, files)

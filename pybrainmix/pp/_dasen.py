@@ -39,7 +39,7 @@ def dasen(
     engine
         "native", or "r" for wateRmelon where it is installed and base R with limma elsewhere.
     """
-    require_engine(engine)
+    require_engine(engine, on_disk=blocks.is_lazy(*adata.layers.values()))
     meth, unmeth = (container.layer(adata, name, "dasen") for name in ("meth", "unmeth"))
     if offset < 0:
         raise ValueError(f"offset must not be negative, but is {offset}.")

@@ -48,7 +48,7 @@ def pfilter(
     AnnData
         A new object. Its recorded step names the samples removed.
     """
-    require_engine(engine)
+    require_engine(engine, on_disk=blocks.is_lazy(*adata.layers.values()))
     detection = container.layer(adata, "detection_p", "pfilter")
     beads = adata.layers.get("beads")
     limits = {"pnthresh": pnthresh, "perc": perc, "pthresh": pthresh, "per_count": per_count}

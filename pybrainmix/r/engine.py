@@ -47,8 +47,8 @@ def pfilter(
 ) -> tuple[Array, Array, Versions]:
     """Return which samples and which probes stay."""
     # In single precision 0.05 is a little more than 0.05, and must not fail for that.
-    threshold = float(_in_memory(detection).dtype.type(pnthresh))
-    counts = None if beads is None else matrix(_in_memory(beads))
+    threshold = float(detection.dtype.type(pnthresh))
+    counts = None if beads is None else matrix(beads)
     kept = members(
         call("pfilter_choices", matrix(detection), counts, threshold, perc, pthresh, per_count)
     )
@@ -61,7 +61,7 @@ def dasen(
     meth: Matrix, unmeth: Matrix, type_one: Array, groups: Array
 ) -> tuple[Array, Array, Versions]:
     """Return both intensities, normalised within each group of samples."""
-    raw = {"meth": _in_memory(meth), "unmeth": _in_memory(unmeth)}
+    raw = {"meth": meth, "unmeth": unmeth}
     normalised = {name: np.empty(meth.shape, np.float32) for name in raw}
     packages: set[str] = set()
     for group in np.unique(groups):
@@ -73,12 +73,6 @@ def dasen(
             result[rows] = to_floats(from_r(done[name]))
         packages.update(done["packages"])
     return normalised["meth"], normalised["unmeth"], _ran("dasen", packages)
-
-
-def _in_memory(values: Matrix) -> Array:
-    if not isinstance(values, np.ndarray):
-        raise ValueError("The R engine needs its data in memory. Use engine='native'.")
-    return values
 
 
 def _ran(step: str, packages: set[str]) -> Versions:
