@@ -1,6 +1,6 @@
 """The bridge beside rpy2's default converters, and read_rds beside readRDS, in one run.
 
-python benchmarks/bridge.py [--probes 865000] [--samples 100]
+python -m benchmarks.bridge [--probes 865000] [--samples 100]
 """
 
 import argparse

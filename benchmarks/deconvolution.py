@@ -1,6 +1,6 @@
 """Time marker selection, IDOL and deconvolution beside their R peers, on the same numbers.
 
-    python benchmarks/deconvolution.py
+    python -m benchmarks.deconvolution
 
 A peer that is not installed is skipped. R's IDOL is timed on a few rounds, which are scaled up.
 """

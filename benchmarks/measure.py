@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 ROOT = Path(__file__).parents[1]
+# As it is now, since starting a Dask cluster changes the allocator's settings in it.
+ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT), "PYTHONWARNINGS": "ignore"}
 
 
 class Cost(NamedTuple):
@@ -30,7 +32,7 @@ def process(*command: object, reports_time: bool = False) -> Cost:
         [sys.executable, "-S", "-c", go_between, *map(str, command)],
         capture_output=True,
         text=True,
-        env={**os.environ, "PYTHONPATH": str(ROOT), "PYTHONWARNINGS": "ignore"},
+        env=ENVIRONMENT,
     )
     seconds = time.perf_counter() - start
     if done.returncode:

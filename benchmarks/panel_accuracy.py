@@ -1,6 +1,6 @@
 """Accuracy and interval coverage of trained panels, on real donors and on simulated tissues.
 
-    python benchmarks/panel_accuracy.py --sorted flowSorted.RData --manifest 450K \\
+    python -m benchmarks.panel_accuracy --sorted flowSorted.RData --manifest 450K \\
         --titration example.methyTitration.rda
 
 A study whose file is not given is skipped. `ratio` is the RMSE over that of ANOVA markers with

@@ -1,6 +1,6 @@
 """Time `io.read_table` beside `pandas.read_csv`, each in a process of its own.
 
-python benchmarks/tables.py [probes] [samples]
+python -m benchmarks.tables [probes] [samples]
 """
 
 import resource
