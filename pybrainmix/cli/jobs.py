@@ -49,6 +49,8 @@ def execute(
     """Do the main job or, without an analysis, its quality control alone, with `checks`."""
     for kept in filter(None, (source.path, source.sample_sheet)):
         require_free([out / name for name in RESULTS], force, keep=kept)
+        # The store of raw scans is deleted without asking, so it cannot be the input either.
+        require_free([out / _RAW_STORE], force=True, keep=kept)
     if source.kind == "zarr" and out.resolve().is_relative_to(source.path.resolve()):
         raise ValueError(f"{out} lies inside the input store. Choose another --out.")
     with ExitStack() as stack:

@@ -104,3 +104,12 @@ def test_a_full_disk_leaves_earlier_results_whole(run, tmp_path, monkeypatch, ca
     assert run("out", "--out-of-core", "--force") == 1
     assert capsys.readouterr().err.endswith("No space left on device\n")
     assert contents() == before
+
+
+def test_a_raw_store_left_by_a_failed_run_is_not_deleted_as_input(run, study, tmp_path, capsys):
+    store = tmp_path / "out" / ".raw.zarr"
+    store.parent.mkdir()
+    pbm.io.write_zarr(study.betas(), store)
+    assert run("out", source=store) == 1
+    assert "replace the input" in capsys.readouterr().err
+    assert pbm.io.open_zarr(store).n_obs == 72
