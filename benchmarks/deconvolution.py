@@ -18,8 +18,8 @@ import pandas as pd
 from anndata import AnnData
 
 import pybrainmix as pbm
-from pybrainmix._core.threads import thread_count
-from pybrainmix._stats import idol
+from pybrainmix._core.compute.threads import thread_count
+from pybrainmix._stats.deconvolve import idol
 
 TYPES = ["A", "B", "C", "D"]
 

@@ -22,7 +22,7 @@ from anndata import AnnData
 import pybrainmix as pbm
 from benchmarks.measure import median_seconds, process
 from pybrainmix._core.manifest import illumina
-from pybrainmix.cli.outputs import write_csv
+from pybrainmix.workflow.outputs import write_csv
 
 Step = tuple[str, Callable[[], object]]
 PYBRAINMIX = sys.executable, "-m", "pybrainmix"

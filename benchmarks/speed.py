@@ -20,8 +20,8 @@ import pandas as pd
 
 import pybrainmix as pbm
 from benchmarks.measure import ROOT, Cost, fresh, median_seconds, process
+from pybrainmix._core.compute.threads import thread_count
 from pybrainmix._core.genome import genome_order
-from pybrainmix._core.threads import thread_count
 
 LEGACY = {"model": "M1", "method": "bumphunter", "n_resamples": 100}
 # Our function, the number of probes if not all, and its options.

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import settings
 
 import pybrainmix as pbm
-from pybrainmix._core.threads import one_blas_thread
+from pybrainmix._core.compute.threads import one_blas_thread
 from tests.support import SHARED
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)

@@ -10,8 +10,9 @@ from anndata import AnnData
 from scipy import sparse
 from scipy.special import expit
 
-from pybrainmix._core import blocks, provenance
-from pybrainmix._core.blocks import Matrix
+from pybrainmix._core import provenance
+from pybrainmix._core.compute import blocks
+from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._core.manifest import Manifest
 from pybrainmix._core.manifest.table import is_snp
 from pybrainmix._core.messages import listing

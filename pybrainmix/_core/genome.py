@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pybrainmix._core.manifest.table import positions
+from pybrainmix._core.messages import option
 from pybrainmix._core.provenance import UNKNOWN
 from pybrainmix._stats import Array
 from pybrainmix._stats.regions import clusters
@@ -28,12 +29,18 @@ def genome_order(var: pd.DataFrame, max_gap: int) -> Genome:
     """Sort and cluster the probes. Those on chr0 or without a position are left out."""
     if not {"chrom", "pos"} <= set(var):
         raise ValueError(
-            "Regions need positions in var['chrom'] and var['pos']. Read the data with manifest=."
+            "Regions need positions in var['chrom'] and var['pos']. Read the data with "
+            + option("manifest")
+            + "."
         )
     placed = positions(var["chrom"], var["pos"])
     mapped = np.flatnonzero(placed["pos"].notna())
     if not len(mapped):
-        raise ValueError("No probe has a position. Read the data with the array's own manifest=.")
+        raise ValueError(
+            "No probe has a position. Read the data with the array's own "
+            + option("manifest")
+            + "."
+        )
     chrom = placed["chrom"].array
     chrom = chrom.reorder_categories(sorted(chrom.categories, key=_natural))
     pos = placed["pos"].to_numpy(np.int64, na_value=0)

@@ -6,11 +6,58 @@ import sys
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
-from typing import TypeVar
+from typing import Self, TypeVar
 
 T = TypeVar("T")
 
 log = logging.getLogger("pybrainmix")
+
+
+class Message(str):
+    """Text that names options. It reads as Python, and carries the command line's wording too.
+
+    Joining it to other text with + keeps both wordings, whereas an f-string keeps Python's alone.
+
+    Examples
+    --------
+    >>> message = "Pass " + option("cell_types", "all") + "."
+    >>> print(message, for_command_line(ValueError(message)))
+    Pass cell_types='all'. Pass --cell-types all.
+    """
+
+    command_line: str
+
+    def __new__(cls, python: str, command_line: str = "") -> Self:
+        message = super().__new__(cls, python)
+        message.command_line = command_line or python
+        return message
+
+    def __add__(self, other: str) -> "Message":
+        return Message(f"{self}{other}", self.command_line + for_command_line(other))
+
+    def __radd__(self, other: str) -> "Message":
+        return Message(f"{other}{self}", other + self.command_line)
+
+
+def option(name: str, value: object = None, *, flag: str | None = None) -> Message:
+    """Name an option in a message. `flag` is its name on the command line, if that differs."""
+    flag = "--" + (flag or name.replace("_", "-"))
+    if value is None:
+        return Message(f"{name}=", flag)
+    typed = ",".join(value) if isinstance(value, list) else value
+    return Message(f"{name}={value!r}", flag if value is True else f"{flag} {typed}")
+
+
+def message_of(said: object) -> str:
+    """Return the text of an error or a warning, with the options that it carries."""
+    text = said.args[0] if isinstance(said, BaseException) and len(said.args) == 1 else said
+    return text if isinstance(text, Message) else str(said)
+
+
+def for_command_line(said: object) -> str:
+    """Word a text, an error or a warning for a user of the command line."""
+    text = message_of(said)
+    return text.command_line if isinstance(text, Message) else text
 
 
 def warn(message: str) -> None:

@@ -8,11 +8,12 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import DTypeLike
 
-from pybrainmix._core import provenance, threads
+from pybrainmix._core import provenance
+from pybrainmix._core.compute import threads
 from pybrainmix._core.manifest import Manifest
 from pybrainmix._core.manifest.table import is_snp
 from pybrainmix._stats import Array
-from pybrainmix._stats.signals import beta_values, detection_p
+from pybrainmix._stats.preprocess.signals import beta_values, detection_p
 
 MIN_BEADS = 3
 LAYERS = ("meth", "unmeth", "detection_p", "beads")

@@ -1,7 +1,6 @@
 """The commands, and what they all do about messages and errors."""
 
 import logging
-import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -12,15 +11,10 @@ from typing import Annotated
 import typer
 
 from pybrainmix import __version__
+from pybrainmix._core.messages import for_command_line, message_of
 from pybrainmix.cli.options import Quiet
 
 COMMANDS = "run", "qc", "deconvolve", "convert", "demo", "doctor"
-
-# The library's messages name its arguments, as in scale='m'. Here they are options.
-_ARGUMENT = re.compile(
-    r"(?<![\w-])(block|cell_types|donor|engine|manifest|model|name|reference|sample_sheet|samples|scale|"
-    r"sex|technical)=(?:\[?'(\w+)'\]?|(?=[\s.,;]|$))(?: \(--[\w-]+\))?"
-)
 
 app = typer.Typer(
     add_completion=False,
@@ -58,16 +52,6 @@ def _options(
         typer.echo(context.get_help())
 
 
-def _with_options(message: str) -> str:
-    def option(match: re.Match[str]) -> str:
-        name = "sample-sheet" if match[1] == "samples" else match[1].replace("_", "-")
-        return f"--{name} {match[2] or ''}".strip()
-
-    return _ARGUMENT.sub(
-        option, message.replace("sex_codes={1: 'M', 2: 'F'}", "--sex-codes 1=M,2=F")
-    )
-
-
 @contextmanager
 def _messages() -> Iterator[None]:
     """Print the log and the warnings as plain lines, each once."""
@@ -76,7 +60,7 @@ def _messages() -> Iterator[None]:
     def is_new(record: logging.LogRecord) -> bool:
         new = record.getMessage() not in said
         said.add(record.getMessage())
-        record.msg, record.args = _with_options(record.getMessage()), ()
+        record.msg = for_command_line(record.msg)
         return new
 
     handler.addFilter(is_new)
@@ -86,7 +70,9 @@ def _messages() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
-            warnings.showwarning = lambda message, *_, **__: log.warning("Warning: %s", message)
+            warnings.showwarning = lambda message, *_, **__: log.warning(
+                "Warning: " + message_of(message)
+            )
             yield
     finally:
         log.removeHandler(handler)
@@ -103,9 +89,9 @@ def main(arguments: list[str] | None = None) -> int:
     except typer.TyperException as error:
         return _fail(error.format_message(), 2)
     except (ValueError, OSError, ImportError, RuntimeError, MemoryError) as error:
-        return _fail(str(error) or type(error).__name__, 1)
+        return _fail(for_command_line(error) or type(error).__name__, 1)
 
 
 def _fail(message: str, status: int) -> int:
-    print("Error:", *_with_options(message).split(), file=sys.stderr)
+    print("Error:", *message.split(), file=sys.stderr)
     return status

@@ -47,12 +47,12 @@ def convert(
       pybrainmix convert data.h5ad ratios.rds --class GenomicRatioSet
     """
     from pybrainmix import r
-    from pybrainmix._core.blocks import is_lazy
+    from pybrainmix._core.compute.blocks import is_lazy
     from pybrainmix._core.files import atomic
     from pybrainmix._core.messages import log, require_choice
-    from pybrainmix._core.rfile import SUFFIXES
-    from pybrainmix.cli.inputs import Source
-    from pybrainmix.cli.outputs import require_free
+    from pybrainmix._robjects.files import SUFFIXES
+    from pybrainmix.workflow.inputs import Source
+    from pybrainmix.workflow.outputs import require_free
 
     suffix = ".csv.gz" if target.name.endswith(".csv.gz") else target.suffix.lower()
     require_choice("kind of output", suffix, (".h5ad", *SUFFIXES, *_TABLES))
@@ -74,7 +74,7 @@ def convert(
 
 
 def _write_tables(adata: "AnnData", betas: Path, samples: Path) -> None:
-    from pybrainmix.cli.outputs import write_csv
+    from pybrainmix.workflow.outputs import write_csv
 
     write_csv(adata.to_df().T.reset_index(names="probe"), betas)
     key = "sample" if "sample" not in adata.obs else "sample_name"

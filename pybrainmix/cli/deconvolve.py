@@ -53,12 +53,12 @@ def deconvolve(
 
     from pybrainmix import tl
     from pybrainmix._core.messages import log
-    from pybrainmix.cli import pipeline
-    from pybrainmix.cli.inputs import Source
-    from pybrainmix.cli.outputs import require_free, result_folder, write_csv
     from pybrainmix.panels._estimate import Estimator
     from pybrainmix.panels._published import BRAIN_MODELS, resolve
     from pybrainmix.tl._deconvolve import ALL_MODELS
+    from pybrainmix.workflow import pipeline
+    from pybrainmix.workflow.inputs import Source
+    from pybrainmix.workflow.outputs import require_free, result_folder, write_csv
 
     single = out.name.lower().endswith((".csv", ".csv.gz"))
     for kept in filter(None, (source, sample_sheet, Path(panel))):

@@ -33,10 +33,10 @@ def demo(
     """
     from pybrainmix import datasets
     from pybrainmix._core.messages import log
-    from pybrainmix.cli.inputs import Source
-    from pybrainmix.cli.jobs import RESULTS, execute
-    from pybrainmix.cli.outputs import require_free, result_folder
-    from pybrainmix.cli.pipeline import Analysis
+    from pybrainmix.workflow.inputs import Source
+    from pybrainmix.workflow.jobs import RESULTS, execute
+    from pybrainmix.workflow.outputs import require_free, result_folder
+    from pybrainmix.workflow.pipeline import Analysis
 
     folder = Path(out, "simulated")
     require_free([folder, *(out / name for name in RESULTS)], force)

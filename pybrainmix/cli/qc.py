@@ -28,8 +28,8 @@ def qc(
     Example:
       pybrainmix qc idats/ --out qc/
     """
-    from pybrainmix.cli.inputs import Source
-    from pybrainmix.cli.jobs import execute
+    from pybrainmix.workflow.inputs import Source
+    from pybrainmix.workflow.jobs import execute
 
     execute(
         Source(source, manifest, sample_sheet, engine, name, scale),

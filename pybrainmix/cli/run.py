@@ -76,10 +76,10 @@ def run(
       pybrainmix run mset.rds --variable region --block donor --out results/
       pybrainmix run betas.csv --sample-sheet pheno.csv --manifest EPIC --variable braak --out r/
     """
-    from pybrainmix.cli.inputs import Source
-    from pybrainmix.cli.jobs import execute
-    from pybrainmix.cli.pipeline import Analysis
     from pybrainmix.panels._published import resolve
+    from pybrainmix.workflow.inputs import Source
+    from pybrainmix.workflow.jobs import execute
+    from pybrainmix.workflow.pipeline import Analysis
 
     analysis = Analysis(
         variable,

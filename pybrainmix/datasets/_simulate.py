@@ -9,11 +9,13 @@ import pandas as pd
 from anndata import AnnData
 
 from pybrainmix import panels
-from pybrainmix._core import container, provenance, threads
+from pybrainmix._core import container, provenance
+from pybrainmix._core.compute import threads
 from pybrainmix._core.files import PathLike
-from pybrainmix._core.manifest import Manifest, ManifestLike, load_manifest
+from pybrainmix._core.manifest import Manifest, ManifestLike
 from pybrainmix._core.obs import control_first
 from pybrainmix._core.signals import Scan, from_scans
+from pybrainmix._manifests import load_manifest
 from pybrainmix._stats import Array
 from pybrainmix.datasets._layout import invent_manifest, write_manifest
 from pybrainmix.datasets._methylome import Methylome

@@ -11,14 +11,15 @@ import pandas as pd
 from anndata import AnnData
 
 from pybrainmix._core import provenance
+from pybrainmix._core.compute.threads import in_threads
 from pybrainmix._core.engines import Engine, require_engine
 from pybrainmix._core.files import PathLike
-from pybrainmix._core.manifest import Manifest, ManifestLike, array_of_scan, load_manifest
+from pybrainmix._core.manifest import Manifest, ManifestLike, array_of_scan
 from pybrainmix._core.messages import listing, log, warn
 from pybrainmix._core.obs import control_first
-from pybrainmix._core.places import with_places
 from pybrainmix._core.signals import Layout, Scan, from_scans
-from pybrainmix._core.threads import in_threads
+from pybrainmix._core.slides import with_slide_positions
+from pybrainmix._manifests import load_manifest
 from pybrainmix._stats import Array
 from pybrainmix.io._idat_arrays import array_faults, common_layout
 from pybrainmix.io._idat_files import Cohort, files_below, find_cohort
@@ -76,7 +77,7 @@ def read_idat(
         names = ", ".join(cohort.files_without_rows)
         warn(f"Left out, as the sample sheet has no row for them: {names}.")
     stated = pd.DataFrame(index=cohort.names) if sheet is None else sheet.set_axis(cohort.names)
-    obs = control_first(with_places(stated))
+    obs = control_first(with_slide_positions(stated))
     arguments = {
         "path": folders,
         "sample_sheet": _named(sample_sheet),

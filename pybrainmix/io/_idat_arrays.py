@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pybrainmix._core.compute.threads import in_threads
 from pybrainmix._core.manifest import ARRAYS, Manifest, array_of_scan
 from pybrainmix._core.messages import listing, warn
 from pybrainmix._core.signals import Layout
-from pybrainmix._core.threads import in_threads
 from pybrainmix._stats import Array
 from pybrainmix.io._idat_format import Header, damaged, read_vectors
 

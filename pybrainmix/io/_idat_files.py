@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from pybrainmix._core.messages import listing
-from pybrainmix._core.places import sentrix
+from pybrainmix._core.slides import sentrix
 
 _FILE = re.compile(r"(.+)_(grn|red)\.idat(?:\.gz)?", re.IGNORECASE)
 

@@ -11,14 +11,15 @@ from pybrainmix._core import container, provenance
 from pybrainmix._core.container import Scale
 from pybrainmix._core.files import PathLike
 from pybrainmix._core.manifest import ManifestLike
-from pybrainmix._core.messages import listing, log, require_choice, warn
-from pybrainmix._core.rfile import SUFFIXES, read_values
-from pybrainmix._core.robjects import mapping, tables
-from pybrainmix._core.robjects.assays import is_numeric
-from pybrainmix._core.robjects.experiment import CLASSES, is_experiment
-from pybrainmix._core.robjects.frames import is_frame, to_frame
-from pybrainmix._core.robjects.samples import match, with_phenotypes
-from pybrainmix._core.robjects.value import RValue
+from pybrainmix._core.messages import listing, log, message_of, option, require_choice, warn
+from pybrainmix._manifests import load_manifest, published_manifest
+from pybrainmix._robjects import mapping, tables
+from pybrainmix._robjects.assays import is_numeric
+from pybrainmix._robjects.experiment import CLASSES, is_experiment
+from pybrainmix._robjects.files import SUFFIXES, read_values
+from pybrainmix._robjects.frames import is_frame, to_frame
+from pybrainmix._robjects.samples import match, with_phenotypes
+from pybrainmix._robjects.value import RValue
 from pybrainmix.io._table_samples import add_samples
 
 Objects = Mapping[str, RValue]
@@ -69,7 +70,10 @@ def read_rds(
     require_choice("R object", name, objects)
     value = objects.pop(name)
     try:
-        adata = mapping.to_anndata(value, manifest=manifest, scale=scale, folder=path.parent)
+        given = None if manifest is None else load_manifest(manifest)
+        adata = mapping.to_anndata(
+            value, find=published_manifest, manifest=given, scale=scale, folder=path.parent
+        )
         if samples is not None:
             adata = _with_given(adata, samples, objects)
         elif not is_experiment(value):
@@ -77,7 +81,7 @@ def read_rds(
             if table is not None:
                 adata = with_phenotypes(adata, table)
     except ValueError as error:
-        raise ValueError(f"{path}, object {name!r}: {error}") from error
+        raise ValueError(f"{path}, object {name!r}: " + message_of(error)) from error
     arguments = {"path": path, "name": name, "scale": scale, **mapping.origin(value)}
     provenance.record(adata, "read_rds", arguments)
     log.info("Read %d samples × %d probes from the %s %r.", *adata.shape, value.describe(), name)
@@ -108,7 +112,7 @@ def _only_candidate(objects: Objects, path: Path) -> str:
     if len(candidates) > 1:
         raise ValueError(
             f"{path} holds several objects that may be the data: {_found(candidates)}. "
-            "Choose one with name=."
+            "Choose one with " + option("name") + "."
         )
     if not candidates:
         raise ValueError(
@@ -132,7 +136,10 @@ def _with_given(adata: AnnData, given: pd.DataFrame | PathLike, objects: Objects
         return adata
     frames = [value for value in source.values() if is_frame(value)]
     if len(frames) != 1:
-        raise ValueError(f"samples= must lead to one data frame, but found {_found(source)}.")
+        raise ValueError(
+            option("samples", flag="sample-sheet")
+            + f" must lead to one data frame, but found {_found(source)}."
+        )
     return with_phenotypes(adata, to_frame(frames[0]))
 
 
@@ -145,7 +152,11 @@ def _table_among(objects: Objects, names: pd.Index) -> pd.DataFrame | None:
     }
     fitting = [name for name, frame in frames.items() if len(match(frame, names))]
     if len(fitting) > 1:
-        raise ValueError(f"{listing(fitting)} all describe its samples. Choose one with samples=.")
+        raise ValueError(
+            f"{listing(fitting)} all describe its samples. Choose one with "
+            + option("samples", flag="sample-sheet")
+            + "."
+        )
     if frames and not fitting:
         warn(
             f"No phenotypes were read: the sample names ({listing(names, 3)}) are not in the row "

@@ -8,9 +8,9 @@ from pathlib import Path, PureWindowsPath
 import pandas as pd
 
 from pybrainmix._core.files import PathLike
-from pybrainmix._core.messages import listing, log
+from pybrainmix._core.messages import listing, log, option
 from pybrainmix._core.obs import plain_name
-from pybrainmix._core.places import POSITION, sentrix
+from pybrainmix._core.slides import POSITION, sentrix
 from pybrainmix.io._cells import text_table, tidy_labels, typed
 from pybrainmix.io._text import WORKBOOKS, Rows, extension, locate
 
@@ -70,8 +70,9 @@ def find_sample_sheet(files: Sequence[Path]) -> Path | None:
     ]
     if len(sheets) > 1:
         raise ValueError(
-            f"Found several sample sheets: {listing(sheets)}. Choose one with sample_sheet= "
-            "(--sample-sheet)."
+            f"Found several sample sheets: {listing(sheets)}. Choose one with "
+            + option("sample_sheet")
+            + "."
         )
     log.info("Sample sheet: %s", sheets[0] if sheets else "none found, so all files are read")
     return sheets[0] if sheets else None

@@ -10,10 +10,11 @@ from anndata import AnnData
 from pybrainmix._core import container, provenance
 from pybrainmix._core.container import Scale
 from pybrainmix._core.files import PathLike
-from pybrainmix._core.manifest import ManifestLike, load_manifest
-from pybrainmix._core.messages import log, require_choice
+from pybrainmix._core.manifest import ManifestLike
+from pybrainmix._core.messages import log, message_of, require_choice
 from pybrainmix._core.signals import MIN_BEADS
-from pybrainmix._stats.signals import beta_values
+from pybrainmix._manifests import load_manifest
+from pybrainmix._stats.preprocess.signals import beta_values
 from pybrainmix.io._table_layout import locate_values, read_contents
 from pybrainmix.io._table_samples import add_samples, geo_array
 from pybrainmix.io._table_scale import to_betas
@@ -86,7 +87,7 @@ def read_table(
             genome_build=genome_build or provenance.UNKNOWN,
         )
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
+        raise ValueError(f"{path}: " + message_of(error)) from error
     sources = {"path": path, "samples": samples, "manifest": manifest}
     named = {k: v if isinstance(v, str | Path) else None for k, v in sources.items()}
     provenance.record(adata, "read_table", {**named, "scale": scale, "genome_build": genome_build})

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from pybrainmix._core.threads import in_threads, thread_count
+from pybrainmix._core.compute.threads import in_threads, thread_count
 from pybrainmix._stats import Array
 from pybrainmix.io._cells import MISSING, number
 from pybrainmix.io._text import Grid, Rows, body, is_marker, split, width

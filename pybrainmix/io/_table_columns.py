@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pybrainmix._core.messages import listing, warn
 from pybrainmix._core.obs import plain_name
-from pybrainmix._core.places import sentrix
+from pybrainmix._core.slides import sentrix
 from pybrainmix.io._cells import MISSING, is_number, number
 from pybrainmix.io._text import Rows
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from pybrainmix._core.compute.threads import for_each
 from pybrainmix._core.manifest.table import positions
 from pybrainmix._core.messages import listing
 from pybrainmix._core.obs import find
-from pybrainmix._core.places import sentrix, with_places
-from pybrainmix._core.threads import for_each
+from pybrainmix._core.slides import sentrix, with_slide_positions
 from pybrainmix._stats import Array
 from pybrainmix.io._cells import MISSING, decimal_mark, is_number, number, text_table, typed
 from pybrainmix.io._table_body import Parser
@@ -188,7 +188,7 @@ def _by_sample(grid: Grid) -> Contents:
     rest = table.iloc[:, [i for i in range(len(text)) if i != key]]
     obs = typed(rest, path).set_axis([row[key] for row in rows])
     var = pd.DataFrame(index=_probe_names([header[i] for i in numeric]))
-    return Contents({"values": values}, with_places(obs), var)
+    return Contents({"values": values}, with_slide_positions(obs), var)
 
 
 def _sample_column(table: pd.DataFrame) -> int:

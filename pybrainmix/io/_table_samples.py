@@ -6,9 +6,9 @@ import pandas as pd
 
 from pybrainmix._core.files import PathLike
 from pybrainmix._core.messages import listing, log, warn
-from pybrainmix._core.places import with_places
 from pybrainmix._core.provenance import UNKNOWN
-from pybrainmix._core.robjects.samples import match
+from pybrainmix._core.slides import with_slide_positions
+from pybrainmix._robjects.samples import match
 from pybrainmix._stats import Array
 from pybrainmix.io._cells import text_table, tidy_labels, typed
 from pybrainmix.io._sheet import locates, read_sample_sheet
@@ -50,7 +50,7 @@ def geo_samples(above: Rows, names: list[str], path: Path) -> pd.DataFrame:
     header = list(dict.fromkeys(label for record in records.values() for label in record))
     rows = [[records.get(name, {}).get(label, "") for label in header] for name in names]
     table = typed(text_table(header, rows, path).set_axis(names), path)
-    return with_places(table, [f"{name} {files.get(name, '')}" for name in names])
+    return with_slide_positions(table, [f"{name} {files.get(name, '')}" for name in names])
 
 
 def add_samples(obs: pd.DataFrame, given: PathLike | pd.DataFrame) -> tuple[pd.DataFrame, Array]:
@@ -69,7 +69,7 @@ def add_samples(obs: pd.DataFrame, given: PathLike | pd.DataFrame) -> tuple[pd.D
     if len(rows) < len(table):
         log.info("%d rows of the sample table name no sample of the data.", len(table) - len(rows))
     rest = obs[kept].drop(columns=rows.columns, errors="ignore")
-    return with_places(pd.concat([rows.loc[rest.index], rest], axis=1)), kept
+    return with_slide_positions(pd.concat([rows.loc[rest.index], rest], axis=1)), kept
 
 
 def _read(path: Path) -> pd.DataFrame:

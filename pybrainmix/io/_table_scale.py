@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pybrainmix._core.container import Scale, require_beta_scale, rescale
-from pybrainmix._core.messages import listing
+from pybrainmix._core.messages import listing, option
 from pybrainmix._stats import Array
 from pybrainmix.io._text import Grid
 
@@ -22,8 +22,11 @@ def to_betas(values: Array, scale: Scale | None, grid: Grid, samples: Sequence[s
         wrong = [name for name, row in zip(samples, values, strict=True) if not _are_betas(row)]
         raise ValueError(
             f"{grid.source.path} does not hold betas: the values of {listing(wrong, 3)} run from "
-            f"{np.nanmin(values):.4g} to {np.nanmax(values):.4g}. For M-values pass scale='m', "
-            "and for percentages scale='percent'. Remove any column that is not a sample."
+            f"{np.nanmin(values):.4g} to {np.nanmax(values):.4g}. For M-values pass "
+            + option("scale", "m")
+            + ", and for percentages "
+            + option("scale", "percent")
+            + ". Remove any column that is not a sample."
         )
     return scale
 

@@ -13,12 +13,12 @@ import pandas as pd
 from anndata import AnnData
 
 from pybrainmix._core import container, provenance
-from pybrainmix._core.blocks import Matrix, is_lazy
+from pybrainmix._core.compute.blocks import Matrix, is_lazy
+from pybrainmix._core.compute.threads import spans
 from pybrainmix._core.files import PathLike, atomic
 from pybrainmix._core.messages import log
 from pybrainmix._core.obs import control_first
 from pybrainmix._core.signals import LAYERS, Layout, Scan
-from pybrainmix._core.threads import spans
 
 _SLOTS = "obs", "var", "uns", "obsm", "varm", "obsp", "varp"
 # Wider arrays in obsm, such as the out-of-band readings, stay on disk like the layers.
@@ -36,8 +36,8 @@ def open_zarr(path: PathLike) -> AnnData:
     """
     import zarr
 
-    from pybrainmix._core.lazy import from_tiles
-    from pybrainmix._core.tiles import Tiles
+    from pybrainmix._core.compute.lazy import from_tiles
+    from pybrainmix._core.compute.tiles import Tiles
 
     path = Path(path).expanduser()
     if _unfinished(path).is_dir() and not path.exists():
@@ -69,8 +69,8 @@ def write_zarr(adata: AnnData, path: PathLike) -> None:
 
     Pending work, such as a normalisation, is done once on the way.
     """
-    from pybrainmix._core import lazy
-    from pybrainmix._core.tiles import Tiles
+    from pybrainmix._core.compute import lazy
+    from pybrainmix._core.compute.tiles import Tiles
 
     path = Path(path).expanduser()
     if path.exists():
@@ -122,8 +122,8 @@ def scans_to_store(
     The store grows under another name, with a note for each finished band of samples. A later call
     on the same files does only the bands without one.
     """
-    from pybrainmix._core import lazy
-    from pybrainmix._core.tiles import BAND, Tiles
+    from pybrainmix._core.compute import lazy
+    from pybrainmix._core.compute.tiles import BAND, Tiles
 
     if path.exists():
         raise FileExistsError(f"{path} exists. Open it with io.open_zarr, or name a new store.")

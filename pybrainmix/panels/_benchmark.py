@@ -9,10 +9,10 @@ import pandas as pd
 from anndata import AnnData
 
 from pybrainmix._core import obs
+from pybrainmix._core.compute.threads import one_blas_thread
 from pybrainmix._core.messages import progress, require_choice
-from pybrainmix._core.threads import one_blas_thread
 from pybrainmix._stats import Array
-from pybrainmix._stats.idol import mixtures
+from pybrainmix._stats.deconvolve.idol import mixtures
 from pybrainmix.panels._estimate import Estimator, Method
 from pybrainmix.panels._panel import Panel
 from pybrainmix.panels._reference import Reference

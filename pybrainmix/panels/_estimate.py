@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from pybrainmix._core.compute.threads import in_threads, spans
 from pybrainmix._core.messages import require_choice
-from pybrainmix._core.threads import in_threads, spans
-from pybrainmix._stats import Array, projection
-from pybrainmix._stats.projection import Constraint
+from pybrainmix._stats import Array
+from pybrainmix._stats.deconvolve import projection
+from pybrainmix._stats.deconvolve.projection import Constraint
 from pybrainmix.panels._panel import Panel
 
 Method = Literal["auto", "gls", "houseman", "rpc"]

@@ -1,59 +1,19 @@
-"""Panel files, and panels from tables and R matrices."""
+"""Reading a panel: from its own file, a table or an R matrix."""
 
-import gzip
 import json
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pybrainmix._core.files import PathLike, atomic, open_bytes
+from pybrainmix._core.files import PathLike, open_bytes
 from pybrainmix._core.messages import listing, require_choice
-from pybrainmix._core.rfile import SUFFIXES as R_SUFFIXES
-from pybrainmix._core.rfile import read_objects
+from pybrainmix._robjects.files import SUFFIXES as R_SUFFIXES
+from pybrainmix._robjects.files import read_objects
 from pybrainmix.io._cells import decimal_mark, is_number, number, text_table
 from pybrainmix.io._text import Rows, locate, width
+from pybrainmix.panels._format import FORMAT, fields_of
 from pybrainmix.panels._panel import Panel
-
-FORMAT = "pybrainmix-panel"
-VERSION = 1
-
-
-def write(panel: Panel, path: PathLike) -> None:
-    """Write a panel in the format of docs/panels.md, with a line for each marker."""
-    path = Path(path).expanduser()
-    if path.suffix.lower() in R_SUFFIXES:
-        raise ValueError(f"A panel is written as JSON, not as an R file. Name it {path.stem}.json.")
-    header = {
-        "format": FORMAT,
-        "version": VERSION,
-        "name": panel.name,
-        "cell_types": panel.cell_types,
-        "classes": dict(panel.classes),
-        "labels": dict(panel.labels),
-        "overlapping": panel.overlapping,
-        "constraint": panel.constraint,
-        "inflation": dict(panel.inflation),
-        "inflation_df": panel.inflation_df,
-    }
-    markers: dict[str, dict[str, Any]] = {
-        name: {"name": name, "means": row} for name, row in _rows(panel.means)
-    }
-    for name, (variance, *factors) in _rows(panel.covariance):
-        markers[name] |= {"variance": variance, "factors": factors}
-    for (name, probe), row in _rows(panel.members):
-        markers[name].setdefault("probes", {})[probe] = row
-    fields = "".join(f'"{key}": {json.dumps(value)},\n' for key, value in header.items())
-    lines = ",\n".join(map(json.dumps, markers.values()))
-    content = f'{{\n{fields}"markers": [\n{lines}\n]}}\n'.encode()
-    with atomic(path) as draft:
-        zipped = path.suffix.lower() == ".gz"
-        draft.write_bytes(gzip.compress(content, mtime=0) if zipped else content)
-
-
-def _rows(table: pd.DataFrame | None) -> list[tuple[Any, list[float]]]:
-    return [] if table is None else list(zip(table.index, table.to_numpy().tolist(), strict=True))
 
 
 def read(path: PathLike, *, name: str | None = None) -> Panel:
@@ -77,7 +37,7 @@ def read(path: PathLike, *, name: str | None = None) -> Panel:
             content = _text_table(path)
     try:
         if isinstance(content, bytes):
-            return _from_json(json.loads(content))
+            return Panel(**fields_of(json.loads(content)))
         return Panel(content, path.name.partition(".")[0])
     except (KeyError, TypeError, AttributeError, json.JSONDecodeError) as error:
         raise ValueError(
@@ -85,30 +45,6 @@ def read(path: PathLike, *, name: str | None = None) -> Panel:
         ) from error
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
-
-
-def _from_json(content: dict[str, Any]) -> Panel:
-    require_choice("format", content["format"], [FORMAT])
-    if content["version"] > VERSION:
-        raise ValueError(
-            f"This panel has version {content['version']} of the format, and this pybrainmix "
-            f"reads up to {VERSION}. Upgrade pybrainmix."
-        )
-    markers, types = content["markers"], content["cell_types"]
-    names = [marker["name"] for marker in markers]
-    parts = {"means": pd.DataFrame([marker["means"] for marker in markers], names, types)}
-    if any("variance" in marker for marker in markers):
-        table = pd.DataFrame([[each["variance"], *each["factors"]] for each in markers], names)
-        parts["covariance"] = table.rename(columns=lambda i: f"factor_{i}" if i else "variance")
-    if probes := {
-        (marker["name"], probe): means
-        for marker in markers
-        for probe, means in marker.get("probes", {}).items()
-    }:
-        index = pd.MultiIndex.from_tuples(list(probes), names=["marker", "probe"])
-        parts["members"] = pd.DataFrame(list(probes.values()), index, types)
-    fields = ("name", "classes", "labels", "overlapping", "constraint", "inflation", "inflation_df")
-    return Panel(**parts, **{key: content[key] for key in fields if key in content})
 
 
 def _r_table(path: Path, name: str | None) -> pd.DataFrame:

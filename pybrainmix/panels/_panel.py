@@ -11,7 +11,8 @@ from pybrainmix._core import container
 from pybrainmix._core.files import PathLike
 from pybrainmix._core.messages import listing, require_choice
 from pybrainmix._core.probes import base_names
-from pybrainmix._stats.projection import Constraint
+from pybrainmix._stats.deconvolve.projection import Constraint
+from pybrainmix.panels import _format
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,9 +96,7 @@ class Panel:
 
     def write(self, path: PathLike) -> None:
         """Write the panel as JSON, gzipped if the name ends in .gz. `panels.read` reads it."""
-        from pybrainmix.panels._files import write
-
-        write(self, path)
+        _format.write(vars(self), path)
 
 
 def _checked_means(given: pd.DataFrame) -> pd.DataFrame:

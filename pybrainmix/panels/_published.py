@@ -8,7 +8,7 @@ from typing import Any
 from pybrainmix._core.downloads import Download
 from pybrainmix._core.files import PathLike
 from pybrainmix._core.messages import require_choice
-from pybrainmix._core.rfile import read_objects
+from pybrainmix._robjects.files import read_objects
 from pybrainmix.panels._files import read
 from pybrainmix.panels._panel import Panel
 

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pybrainmix._core import blocks, container
+from pybrainmix._core import container
+from pybrainmix._core.compute import blocks
 from pybrainmix._core.probes import base_names
 
 

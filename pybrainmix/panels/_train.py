@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 from anndata import AnnData
 
+from pybrainmix._core.compute.threads import one_blas_thread
 from pybrainmix._core.messages import listing, log, require_choice, warn
-from pybrainmix._core.threads import one_blas_thread
-from pybrainmix._stats import covariance, idol, markers
+from pybrainmix._stats.deconvolve import covariance, idol, markers
 from pybrainmix.panels._panel import Panel
 from pybrainmix.panels._reference import Reference
 from pybrainmix.panels._regions import by_regions

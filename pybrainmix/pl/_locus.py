@@ -8,7 +8,8 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from pybrainmix._core import blocks, container, provenance
+from pybrainmix._core import container, provenance
+from pybrainmix._core.compute import blocks
 from pybrainmix._core.genome import genome_order
 from pybrainmix._core.messages import require_choice
 from pybrainmix._stats import Array

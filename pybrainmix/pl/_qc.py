@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from pybrainmix._core import container, obs, provenance
-from pybrainmix._core.blocks import Matrix
+from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._stats import Array
 from pybrainmix.pl._axes import dots, floats, key, legend, literal, prepare, threshold
 from pybrainmix.pl._colors import GREY, GROUPS, PALE, cell_type_colors

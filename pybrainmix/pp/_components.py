@@ -3,10 +3,11 @@
 import numpy as np
 from anndata import AnnData
 
-from pybrainmix._core import blocks, container
+from pybrainmix._core import container
+from pybrainmix._core.compute import blocks
 from pybrainmix._core.probes import on_chromosomes
 from pybrainmix._stats import Array
-from pybrainmix._stats.components import MIN_SAMPLES, first_two
+from pybrainmix._stats.preprocess.components import MIN_SAMPLES, first_two
 
 _PROBES = 5_000, 20_000
 _VALUES = 50_000_000

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pybrainmix._core import blocks, container, obs, provenance
-from pybrainmix._core.blocks import Matrix
+from pybrainmix._core import container, obs, provenance
+from pybrainmix._core.compute import blocks
+from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._core.engines import Engine, require_engine
-from pybrainmix._core.messages import listing, log, warn
+from pybrainmix._core.messages import listing, log, option, warn
 from pybrainmix._stats import Array
-from pybrainmix._stats.dasen import add_curves, map_onto
-from pybrainmix._stats.signals import beta_values
+from pybrainmix._stats.preprocess.dasen import add_curves, map_onto
+from pybrainmix._stats.preprocess.signals import beta_values
 
 Types = Sequence[slice | Array]
 Curves = dict[tuple[int, int], list[Array]]
@@ -72,7 +73,9 @@ def dasen(
 def _type_one(adata: AnnData) -> Array:
     if "design" not in adata.var:
         raise ValueError(
-            "dasen needs each probe's type in var['design']. Read the data with manifest=."
+            "dasen needs each probe's type in var['design']. Read the data with "
+            + option("manifest")
+            + "."
         )
     design = adata.var["design"]
     if (unknown := ~design.isin(["I", "II"])).any():

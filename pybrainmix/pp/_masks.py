@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 
 from pybrainmix._core.downloads import Download, parsed_once
-from pybrainmix._core.rfile import read_objects
+from pybrainmix._robjects.files import read_objects
 
 _MAXPROBES = "markgene/maxprobes/c2120dba972e12115280ef274ff80550cee5b264"
 _FILTERING = "sirselim/illumina450k_filtering/52ff77bb9dc631305e82cbeaac2027f361a7361f"

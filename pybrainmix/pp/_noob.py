@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pybrainmix._core import blocks, container, provenance
+from pybrainmix._core import container, provenance
+from pybrainmix._core.compute import blocks
 from pybrainmix._core.messages import listing, log
 from pybrainmix._stats import Array
-from pybrainmix._stats.noob import fit
-from pybrainmix._stats.signals import beta_values
-from pybrainmix._stats.tally import look_up, tally
+from pybrainmix._stats.preprocess.noob import fit
+from pybrainmix._stats.preprocess.signals import beta_values
+from pybrainmix._stats.preprocess.tally import look_up, tally
 
 # The types of the normalisation controls. The last are the 27K array's.
 _NORMALISATION = {

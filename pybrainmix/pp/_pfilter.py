@@ -5,8 +5,9 @@ from functools import partial
 import numpy as np
 from anndata import AnnData
 
-from pybrainmix._core import blocks, container, provenance
-from pybrainmix._core.blocks import Matrix
+from pybrainmix._core import container, provenance
+from pybrainmix._core.compute import blocks
+from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._core.engines import Engine, require_engine
 from pybrainmix._core.messages import listing, log
 from pybrainmix._core.signals import MIN_BEADS

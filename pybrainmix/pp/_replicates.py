@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pybrainmix._core import blocks, container, provenance
-from pybrainmix._core.blocks import Matrix
+from pybrainmix._core import container, provenance
+from pybrainmix._core.compute import blocks
+from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._core.messages import log
 from pybrainmix._core.probes import base_names
 from pybrainmix._stats import Array

@@ -5,10 +5,10 @@ import pandas as pd
 from anndata import AnnData
 
 from pybrainmix._core import obs, provenance
+from pybrainmix._core.compute.threads import one_blas_thread
 from pybrainmix._core.messages import listing, log, warn
-from pybrainmix._core.threads import one_blas_thread
 from pybrainmix._stats import Array
-from pybrainmix._stats.components import MIN_SAMPLES, Placement, place
+from pybrainmix._stats.preprocess.components import MIN_SAMPLES, Placement, place
 from pybrainmix.pp._components import components
 
 _TYPE_COLUMNS = ("celltype", "fraction", "cellfraction")

@@ -4,16 +4,17 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pybrainmix._core import blocks, container
+from pybrainmix._core import container
+from pybrainmix._core.compute import blocks
 from pybrainmix._core.messages import listing
-from pybrainmix._core.robjects import mapping
-from pybrainmix._core.robjects.assays import is_numeric
-from pybrainmix._core.robjects.columns import set_obs, typed_obs
-from pybrainmix._core.robjects.experiment import is_experiment
-from pybrainmix._core.robjects.frames import dimnames, to_floats
-from pybrainmix._core.robjects.value import RValue
+from pybrainmix._robjects import mapping
+from pybrainmix._robjects.assays import is_numeric
+from pybrainmix._robjects.columns import set_obs, typed_obs
+from pybrainmix._robjects.experiment import is_experiment
+from pybrainmix._robjects.frames import dimnames, to_floats
+from pybrainmix._robjects.value import RValue
 from pybrainmix._stats import Array
-from pybrainmix._stats.signals import beta_values
+from pybrainmix._stats.preprocess.signals import beta_values
 from pybrainmix.r._design import manifest_of
 from pybrainmix.r._from_r import from_r
 from pybrainmix.r._session import Sexp

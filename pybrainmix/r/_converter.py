@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from anndata import AnnData
 
-from pybrainmix._core.robjects.experiment import is_experiment
+from pybrainmix._robjects.experiment import is_experiment
 from pybrainmix.r._export import from_anndata, from_table
 from pybrainmix.r._from_r import from_r
 from pybrainmix.r._import import to_nearest

@@ -11,9 +11,9 @@ from anndata import AnnData
 from pybrainmix._core import provenance
 from pybrainmix._core.manifest import Manifest
 from pybrainmix._core.manifest.table import control_table, indexed, positions, probe_table
-from pybrainmix._core.robjects.frames import to_frame
-from pybrainmix._core.robjects.probes import LABELS, array_of
-from pybrainmix._core.robjects.value import RValue
+from pybrainmix._robjects.frames import to_frame
+from pybrainmix._robjects.probes import LABELS, array_of
+from pybrainmix._robjects.value import RValue
 from pybrainmix.r._calls import call
 from pybrainmix.r._from_r import from_r
 

@@ -9,10 +9,10 @@ from anndata import AnnData
 
 from pybrainmix._core import container, provenance
 from pybrainmix._core.files import PathLike, atomic
-from pybrainmix._core.messages import listing, require_choice, warn
-from pybrainmix._core.rfile import SUFFIXES
-from pybrainmix._core.robjects import history, luggage
-from pybrainmix._core.robjects.columns import typed_obs
+from pybrainmix._core.messages import listing, option, require_choice, warn
+from pybrainmix._robjects import history, metadata
+from pybrainmix._robjects.columns import typed_obs
+from pybrainmix._robjects.files import SUFFIXES
 from pybrainmix._stats import Array
 from pybrainmix.r._calls import call
 from pybrainmix.r._channels import channels
@@ -77,7 +77,7 @@ def from_anndata(adata: AnnData, *, cls: Class = "SummarizedExperiment") -> Sexp
         {name: matrix(_dense(values), dimnames) for name, values in assays.items()},
         typed_obs(adata),
         _probe_ranges(adata) if ranged else features.reset_index(drop=True),
-        {provenance.KEY: luggage.record(adata), "obsm": _obsm(adata)},
+        {provenance.KEY: metadata.record(adata), "obsm": _obsm(adata)},
         None if cls.endswith("Experiment") else label_of(adata),
         pd.Series({"rg.norm": ", ".join(done) + history.OURS if done else history.RAW}),
     )
@@ -119,7 +119,9 @@ def _with_positions(adata: AnnData, cls: Class) -> AnnData:
     placed = adata.var.reindex(columns=["chrom", "pos"]).notna().all(axis=1).to_numpy()
     if not placed.any():
         raise ValueError(
-            f"A {cls} needs var['chrom'] and var['pos']. Read the data with manifest=."
+            f"A {cls} needs var['chrom'] and var['pos']. Read the data with "
+            + option("manifest")
+            + "."
         )
     if placed.all():
         return adata

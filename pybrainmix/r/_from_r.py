@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
-from pybrainmix._core.robjects.value import NULL, RValue
+from pybrainmix._robjects.value import NULL, RValue
 from pybrainmix._stats import Array
 from pybrainmix.r._calls import call
 from pybrainmix.r._session import Sexp, base, helpers, view

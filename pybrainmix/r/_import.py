@@ -6,17 +6,18 @@ from anndata import AnnData
 from pybrainmix._core import provenance
 from pybrainmix._core.container import Scale
 from pybrainmix._core.manifest import Manifest, ManifestLike
-from pybrainmix._core.robjects import mapping
-from pybrainmix._core.robjects.experiment import is_experiment
-from pybrainmix._core.robjects.frames import (
+from pybrainmix._manifests import load_manifest, published_manifest
+from pybrainmix._robjects import mapping
+from pybrainmix._robjects.experiment import is_experiment
+from pybrainmix._robjects.frames import (
     as_collection,
     is_frame,
     is_plain_list,
     to_frame,
     to_python,
 )
-from pybrainmix._core.robjects.samples import with_phenotypes
-from pybrainmix._core.robjects.value import RValue
+from pybrainmix._robjects.samples import with_phenotypes
+from pybrainmix._robjects.value import RValue
 from pybrainmix.r._calls import versions
 from pybrainmix.r._design import installed_manifest
 from pybrainmix.r._from_r import from_r
@@ -55,7 +56,8 @@ def to_anndata(
         A copy that shares no memory with R.
     """
     value = _described(obj)
-    adata = mapping.to_anndata(value, manifest=manifest, scale=scale, find=_find_manifest)
+    given = None if manifest is None else load_manifest(manifest)
+    adata = mapping.to_anndata(value, manifest=given, scale=scale, find=_find_manifest)
     if samples is not None:
         table = samples if isinstance(samples, pd.DataFrame) else _frame(samples)
         adata = with_phenotypes(adata, table)
@@ -65,7 +67,7 @@ def to_anndata(
 
 
 def _find_manifest(value: RValue) -> Manifest | None:
-    return installed_manifest(value) or mapping.published_manifest(value)
+    return installed_manifest(value) or published_manifest(value)
 
 
 def _described(obj: Sexp) -> RValue:

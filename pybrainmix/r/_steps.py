@@ -12,7 +12,7 @@ from anndata import AnnData
 from pybrainmix._core import container, provenance
 from pybrainmix._core.files import PathLike
 from pybrainmix._core.messages import listing, require_choice, warn
-from pybrainmix._core.robjects.experiment import MINFI_CLASSES
+from pybrainmix._robjects.experiment import MINFI_CLASSES
 from pybrainmix.r._align import aligned
 from pybrainmix.r._calls import arguments, call, members, versions
 from pybrainmix.r._design import array_described, label_of

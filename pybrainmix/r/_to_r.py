@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from pybrainmix._core.robjects.columns import EXACT_IN_DOUBLE
-from pybrainmix._core.robjects.value import NA_INTEGER
-from pybrainmix._core.threads import in_threads, spans
+from pybrainmix._core.compute.threads import in_threads, spans
+from pybrainmix._robjects.columns import EXACT_IN_DOUBLE
+from pybrainmix._robjects.value import NA_INTEGER
 from pybrainmix._stats import Array
 from pybrainmix.r._session import Sexp, base, helpers, rinterface, view
 

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pybrainmix._core.blocks import Matrix
+from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._core.manifest import Manifest
 from pybrainmix._core.messages import log
-from pybrainmix._core.robjects import mapping
-from pybrainmix._core.robjects.experiment import unpack
-from pybrainmix._core.robjects.frames import to_floats, to_vector
+from pybrainmix._robjects import mapping
+from pybrainmix._robjects.experiment import unpack
+from pybrainmix._robjects.frames import to_floats, to_vector
 from pybrainmix._stats import Array
 from pybrainmix.r._calls import call, members, versions
 from pybrainmix.r._from_r import from_r

@@ -5,8 +5,8 @@ import pandas as pd
 from anndata import AnnData
 from scipy.special import fdtrc, stdtr, stdtrit
 
+from pybrainmix._core.compute.threads import one_blas_thread
 from pybrainmix._core.messages import listing, require_choice, warn
-from pybrainmix._core.threads import one_blas_thread
 from pybrainmix._stats import Array
 from pybrainmix._stats.linear import Fit, LeastSquares
 from pybrainmix._stats.multiple import benjamini_hochberg

@@ -8,8 +8,9 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
-from pybrainmix._core import container, threads
-from pybrainmix._core.blocks import Matrix
+from pybrainmix._core import container
+from pybrainmix._core.compute import threads
+from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._core.genome import Genome, genome_order
 from pybrainmix._core.messages import require_choice, warn
 from pybrainmix._stats import Array

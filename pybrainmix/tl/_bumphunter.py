@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pybrainmix._core.blocks import Matrix
+from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._core.genome import Genome
 from pybrainmix._core.messages import log
 from pybrainmix._stats import Array

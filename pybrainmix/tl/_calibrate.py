@@ -12,7 +12,8 @@ import pandas as pd
 from anndata import AnnData
 from scipy.special import ndtri, stdtrit
 
-from pybrainmix._core import container, threads
+from pybrainmix._core import container
+from pybrainmix._core.compute import threads
 from pybrainmix._core.messages import log, progress, require_choice
 from pybrainmix._stats import Array
 from pybrainmix._stats.denoise import MAX_FACTORS

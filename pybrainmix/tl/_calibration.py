@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from pybrainmix._core import blocks, container, threads
-from pybrainmix._core.blocks import Matrix
-from pybrainmix._core.messages import log, warn
+from pybrainmix._core import container
+from pybrainmix._core.compute import blocks, threads
+from pybrainmix._core.compute.blocks import Matrix
+from pybrainmix._core.messages import log, option, warn
 from pybrainmix._stats import Array
 from pybrainmix._stats.curvature import REGIONS, SITES, Curvature
 from pybrainmix._stats.denoise import (
@@ -68,7 +69,9 @@ def calibrated(study: Study, betas: Matrix, max_factors: int, *, regions: bool =
     if n_learned < free:
         warn(
             "Some cell types vary too little to learn the error in their proportions, so their "
-            "effects may be blurred with others'. Consider merging them by cell_types=."
+            "effects may be blurred with others'. Consider merging them by "
+            + option("cell_types")
+            + "."
         )
     change = float(np.std(better.weights - design.weights))
     log.info(

@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from pybrainmix._core import provenance
-from pybrainmix._core.messages import listing, require_choice
+from pybrainmix._core.messages import listing, option, require_choice
 from pybrainmix.tl._terms import as_list
 
 CellTypes = Literal["all"] | Mapping[str, str | Sequence[str]] | None
@@ -29,7 +29,7 @@ def composition(adata: AnnData, cell_types: CellTypes) -> pd.DataFrame:
     if not any(overlapping <= set(members) for members in groups.values()):
         raise ValueError(
             f"{listing(sorted(overlapping))} share cells, so their effects cannot be told apart. "
-            "Merge them with cell_types=, or leave it at its default."
+            "Merge them with " + option("cell_types") + ", or leave it at its default."
         )
     merged = pd.DataFrame({name: given[members].sum(axis=1) for name, members in groups.items()})
     if merged.shape[1] < 2:
@@ -38,7 +38,9 @@ def composition(adata: AnnData, cell_types: CellTypes) -> pd.DataFrame:
     if (rare := merged.mean() < _RAREST).any():
         raise ValueError(
             f"The proportion of {listing(merged.columns[rare])} is 0 or near it (under {_RAREST} "
-            "on average), so it cannot be modelled. Merge it with another type by cell_types=."
+            "on average), so it cannot be modelled. Merge it with another type by "
+            + option("cell_types")
+            + "."
         )
     return merged
 
@@ -46,7 +48,9 @@ def composition(adata: AnnData, cell_types: CellTypes) -> pd.DataFrame:
 def _proportions(adata: AnnData) -> pd.DataFrame:
     if "proportions" not in adata.obsm:
         raise ValueError(
-            "This model needs obsm['proportions']. Run tl.deconvolve first, or use model='M1'."
+            "This model needs obsm['proportions']. Run tl.deconvolve first, or use "
+            + option("model", "M1")
+            + "."
         )
     given = pd.DataFrame(adata.obsm["proportions"], adata.obs_names).rename(columns=str)
     if list(given.columns) == list(getattr(adata.obsm.get("best_estimates"), "columns", [])):

@@ -9,7 +9,7 @@ from anndata import AnnData
 from scipy.special import fdtrc
 
 from pybrainmix._core import obs
-from pybrainmix._core.messages import listing, require_choice, warn
+from pybrainmix._core.messages import listing, option, require_choice, warn
 from pybrainmix._stats import Array
 from pybrainmix._stats.design import Design
 from pybrainmix.tl._composition import CellTypes, composition
@@ -110,5 +110,7 @@ def _warn_of_slides(adata: AnnData, x: Term) -> None:
         if fdtrc(between, within, f.max()) < 1e-3:
             warn(
                 f"{x.name} differs between slides, so slide effects can pass for its effects. "
-                "Add technical=['slide'] rather than removing the batch beforehand."
+                "Add "
+                + option("technical", ["slide"])
+                + " rather than removing the batch beforehand."
             )

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pybrainmix._core import blocks, container, provenance
+from pybrainmix._core import container, provenance
+from pybrainmix._core.compute import blocks
 from pybrainmix._core.messages import listing
 from pybrainmix._core.probes import base_names
 from pybrainmix._stats import Array

@@ -8,8 +8,8 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from pybrainmix._core import blocks
-from pybrainmix._core.blocks import Matrix
+from pybrainmix._core.compute import blocks
+from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._core.genome import Genome
 from pybrainmix._stats import Array
 from pybrainmix._stats.regions import Runs, bounds

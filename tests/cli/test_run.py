@@ -11,8 +11,9 @@ import pytest
 
 import pybrainmix as pbm
 from pybrainmix._core import provenance
-from pybrainmix.cli import jobs, main
-from pybrainmix.cli.outputs import write_csv
+from pybrainmix.cli import main
+from pybrainmix.workflow import jobs
+from pybrainmix.workflow.outputs import write_csv
 from tests.support import table
 
 

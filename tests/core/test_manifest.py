@@ -1,6 +1,7 @@
 import pytest
 
-from pybrainmix._core.manifest import illumina, load_manifest
+from pybrainmix._core.manifest import illumina
+from pybrainmix._manifests import load_manifest
 
 
 def test_whole_450k_manifest(data):

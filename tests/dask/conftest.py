@@ -1,7 +1,7 @@
 import pytest
 
 import pybrainmix as pbm
-from pybrainmix._core import tiles
+from pybrainmix._core.compute import tiles
 
 pytest.importorskip("distributed")
 

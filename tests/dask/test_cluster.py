@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 
 import pybrainmix as pbm
-from pybrainmix._core.tiles import Tiles
-from pybrainmix.cli import inputs, main
+from pybrainmix._core.compute.tiles import Tiles
+from pybrainmix.cli import main
+from pybrainmix.workflow import inputs
 
 
 @pytest.fixture

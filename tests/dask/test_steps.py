@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import pybrainmix as pbm
-from pybrainmix._core import blocks
+from pybrainmix._core.compute import blocks
 
 
 def assert_same(lazy, expected):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import pybrainmix as pbm
-from pybrainmix._stats import idol, markers, projection
+from pybrainmix._stats.deconvolve import idol, markers, projection
 from pybrainmix.panels._reference import Reference
 from tests.panels.references import Tissue, golden_reference, rmse
 from tests.support import table

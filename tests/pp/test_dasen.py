@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy.stats import rankdata
 
 import pybrainmix as pbm
-from pybrainmix._stats.dasen import background_peak, map_onto
-from pybrainmix._stats.tally import tally
+from pybrainmix._stats.preprocess.dasen import background_peak, map_onto
+from pybrainmix._stats.preprocess.tally import tally
 from tests.support import as_adata, assert_matches, table
 
 

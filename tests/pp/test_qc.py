@@ -6,7 +6,7 @@ from anndata import AnnData
 
 import pybrainmix as pbm
 from pybrainmix._core import provenance
-from pybrainmix._stats import quality
+from pybrainmix._stats.preprocess import quality
 from pybrainmix.pp._qc.technical import conversion
 from tests.support import table
 

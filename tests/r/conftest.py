@@ -1,6 +1,6 @@
 import pytest
 
-from pybrainmix._core.robjects.frames import to_python
+from pybrainmix._robjects.frames import to_python
 from pybrainmix.r import _calls, _from_r, _session
 
 

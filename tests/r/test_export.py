@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import pybrainmix as pbm
 from pybrainmix._core import provenance
-from pybrainmix._core.robjects.columns import typed_obs
+from pybrainmix._robjects.columns import typed_obs
 
 pytestmark = [pytest.mark.r, pytest.mark.usefixtures("bioconductor")]
 

@@ -6,7 +6,7 @@ import pytest
 
 import pybrainmix as pbm
 from pybrainmix._core import provenance
-from pybrainmix._core.rfile import read_objects
+from pybrainmix._robjects.files import read_objects
 
 pytestmark = pytest.mark.r
 

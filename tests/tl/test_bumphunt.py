@@ -8,7 +8,7 @@ import pytest
 
 import pybrainmix as pbm
 from benchmarks import error_rates
-from pybrainmix._core import blocks
+from pybrainmix._core.compute import blocks
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pybrainmix as pbm
-from pybrainmix._core.rfile import read_objects
-from pybrainmix._stats import projection
+from pybrainmix._robjects.files import read_objects
+from pybrainmix._stats.deconvolve import projection
 from tests.panels.references import Tissue, rmse
 from tests.support import as_adata, table
 

@@ -1,15 +1,11 @@
 """The manifests that are downloaded: Zhou lab's addresses and hg38 positions, with controls."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import pandas as pd
 
-from pybrainmix._core.downloads import Download, parsed_once
+from pybrainmix._core.downloads import Download
 from pybrainmix._core.manifest.table import (
-    Manifest,
-    control_table,
-    indexed,
     positions,
     probe_table,
 )
@@ -97,18 +93,8 @@ def array_of_scan(n_addresses: int) -> str | None:
     return None
 
 
-@cache
-def load_published(name: str) -> Manifest:
-    """Return the manifest of one of `ARRAYS`."""
-    array = ARRAYS[name]
-    probes = parsed_once(
-        array.ordering.sha256 + array.coordinates.sha256, lambda: _read_probes(array)
-    )
-    controls = parsed_once(array.controls.sha256, lambda: _read_controls(array.controls))
-    return Manifest(indexed(probes), controls, name, "hg38")
-
-
-def _read_probes(array: Published) -> pd.DataFrame:
+def read_probes(array: Published) -> pd.DataFrame:
+    """Download and join an array's addresses and positions."""
     order, place = (
         pd.read_csv(file.fetch(), sep="\t", engine="pyarrow")
         for file in (array.ordering, array.coordinates)
@@ -118,13 +104,3 @@ def _read_probes(array: Published) -> pd.DataFrame:
         probe_table(order["Probe_ID"], order["U"], order["M"], channel)
     )
     return table[~table["probe"].str.startswith("ctl_")].reset_index(drop=True)
-
-
-def _read_controls(file: Download) -> pd.DataFrame:
-    if file.name.endswith(".rda"):
-        from pybrainmix._core.rfile import read_objects
-
-        table: pd.DataFrame = read_objects(file.fetch())["HM27.controls"]
-        return control_table(table["Address"], table["Type"], table["Name"])
-    table = pd.read_csv(file.fetch())
-    return control_table(table["Address_ID"], table["Control_Type"], table["Extended_Type"])

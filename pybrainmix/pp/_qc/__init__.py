@@ -8,8 +8,8 @@ import numpy as np
 from anndata import AnnData
 
 from pybrainmix._core import container, obs, provenance
+from pybrainmix._core.compute.threads import one_blas_thread
 from pybrainmix._core.messages import listing, log, require_choice
-from pybrainmix._core.threads import one_blas_thread
 from pybrainmix._stats import Array
 from pybrainmix.pp._qc import technical
 from pybrainmix.pp._qc.identity import check_identity
@@ -176,7 +176,7 @@ def _store(adata: AnnData, outcomes: Mapping[str, Outcome], arguments: dict[str,
     failed = f" Failed: {listing(summary.failed)}." if summary.failed else ""
     log.info("%d of %d samples pass quality control.%s", passed.sum(), len(passed), failed)
     for name, why in summary.not_run.items():
-        log.info("The %s check did not run: %s.", name, why)
+        log.info(f"The {name} check did not run: " + why + ".")
 
 
 def _recorded(adata: AnnData) -> QCSummary | None:

@@ -5,8 +5,9 @@ import pandas as pd
 from anndata import AnnData
 
 from pybrainmix._core import obs
+from pybrainmix._core.messages import option
 from pybrainmix._stats import Array
-from pybrainmix._stats.quality import MIN_SNPS, blame, match_genotypes
+from pybrainmix._stats.preprocess.quality import MIN_SNPS, blame, match_genotypes
 from pybrainmix.pp._qc.outcome import Outcome, faults
 
 # So many pairs from single donors, of which none matches, are not explained by swaps.
@@ -36,11 +37,13 @@ def check_identity(adata: AnnData, column: str | None, threshold: float, sound: 
     if not named:
         shared = len(np.unique(found.pairs))
         note = f" ({shared} samples share a genotype with another)" if shared else ""
-        return Outcome(columns, not_run=f"no column names the donors{note}; name one with donor=")
+        return Outcome(
+            columns, not_run=f"no column names the donors{note}; name one with " + option("donor")
+        )
     sizes = np.bincount(donors)
     if sizes @ (sizes - 1) / 2 >= _IMPLAUSIBLE_PAIRS and not len(found.pairs):
         why = f"no two samples share a genotype, so column {column!r} cannot name donors"
-        return Outcome(columns, not_run=f"{why}; name another with donor=")
+        return Outcome(columns, not_run=f"{why}; name another with " + option("donor"))
 
     differs, claimed = blame(found.pairs, donors)
 

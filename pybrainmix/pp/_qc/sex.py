@@ -12,11 +12,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pybrainmix._core import blocks, container, obs
-from pybrainmix._core.messages import listing
+from pybrainmix._core import container, obs
+from pybrainmix._core.compute import blocks
+from pybrainmix._core.messages import Message, listing, option
 from pybrainmix._core.probes import on_chromosomes
 from pybrainmix._stats import Array
-from pybrainmix._stats.quality import sex_signals, x_unmethylated
+from pybrainmix._stats.preprocess.quality import sex_signals, x_unmethylated
 from pybrainmix.pp._qc.outcome import Outcome, faults
 
 _MIN_X, _MIN_Y = 50, 4
@@ -55,11 +56,13 @@ def check_sex(
     predicted[~sound] = np.nan
     columns["qc_predicted_sex"] = predicted
     if stated is None:
-        return Outcome(columns, not_run="no column states the sex; name one with sex=")
+        return Outcome(columns, not_run="no column states the sex; name one with " + option("sex"))
     if stated.isna().all():
         values = listing(adata.obs[column].dropna().unique(), 4) or "nothing"
-        why = f"column {column!r} holds {values}; say what the codes mean, as in sex_codes="
-        return Outcome(columns, not_run=why + "{1: 'M', 2: 'F'}")
+        why = f"column {column!r} holds {values}; say what the codes mean, as in "
+        return Outcome(
+            columns, not_run=why + Message("sex_codes={1: 'M', 2: 'F'}", "--sex-codes 1=M,2=F")
+        )
 
     wrong = stated.notna().to_numpy() & predicted.notna() & (stated.to_numpy() != predicted)
     # Filtering can remove the very probes that show a female, and then all look male.

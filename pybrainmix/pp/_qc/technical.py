@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 from anndata import AnnData
 
-from pybrainmix._core import blocks, container, provenance
+from pybrainmix._core import container, provenance
+from pybrainmix._core.compute import blocks
 from pybrainmix._core.messages import listing
 from pybrainmix._core.probes import on_chromosomes
 from pybrainmix._stats import Array
-from pybrainmix._stats.components import in_sds
-from pybrainmix._stats.quality import median
+from pybrainmix._stats.preprocess.components import in_sds
+from pybrainmix._stats.preprocess.quality import median
 from pybrainmix.pp._components import components
 from pybrainmix.pp._qc.outcome import Outcome, faults
 

@@ -1,0 +1,49 @@
+"""What R's packages record of the preprocessing that they have done."""
+
+from __future__ import annotations
+
+import re
+
+from pybrainmix._robjects.frames import is_frame, to_frame
+from pybrainmix._robjects.value import RValue
+
+RAW = "Raw (no normalization or bg correction)"
+"""minfi's own words, which preprocessQuantile looks for."""
+
+OURS = " (pybrainmix)"
+"""Ends a description of preprocessing that the carried record already holds."""
+
+_METHOD = re.compile(
+    r"adjustedDasen|[dn]a[ns]e[nst]\b|[dn]aten|noob|funnorm|quantile|swan|bmiq|^illumina"
+    r"|lumiMethy[BCN]\b|normalizeMethyLumiSet",
+    re.IGNORECASE,
+)
+_CORRECTION = re.compile(r"normali[sz]|bgcorr|background|dye.bias", re.IGNORECASE)
+_UNTOUCHED = re.compile(r"Raw \(|Matrix converted|.*bg.correct = FALSE, normalize = no")
+
+
+def preprocessing(value: RValue) -> list[str]:
+    """Quote minfi's `preprocessMethod`, or the commands in methylumi's and lumi's `history`."""
+    if is_frame(history := value.slot("history")):
+        return [str(command) for command in to_frame(history).get("command", [])]
+    entries = value.text("preprocessMethod")
+    names = value.text("preprocessMethod", "names") or [""] * len(entries)
+    return [
+        entry
+        for name, entry in zip(names, entries, strict=True)
+        if entry not in {"", "NA"} and name not in {"minfi", "manifest"}
+    ]
+
+
+def normalisations(value: RValue) -> list[str]:
+    """Name the normalisations that R records: briefly where known, else in R's words."""
+    found = []
+    for entry in preprocessing(value):
+        words = re.sub(r'".*?"', "", entry)  # a file's name says nothing about its content
+        if _UNTOUCHED.match(entry) or entry.endswith(OURS):
+            continue
+        if method := _METHOD.search(words):
+            found.append(method[0].lower())
+        elif _CORRECTION.search(words) or not value.slot("history"):
+            found.append(entry)
+    return list(dict.fromkeys(found))

@@ -1,0 +1,1 @@
+"""Kernels that choose markers and estimate proportions."""

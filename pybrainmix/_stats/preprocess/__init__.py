@@ -1,0 +1,1 @@
+"""Kernels of quality control and normalisation."""

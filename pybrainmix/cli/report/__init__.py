@@ -1,5 +1,0 @@
-"""report.html: what an analyst must know, the figures behind it, and a methods paragraph."""
-
-from pybrainmix.cli.report.page import write_report
-
-__all__ = ["write_report"]

@@ -1,0 +1,1 @@
+"""The pipeline, its output folder and its report."""

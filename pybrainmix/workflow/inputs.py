@@ -1,0 +1,110 @@
+"""Reading whatever a command is given."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import anndata
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from pybrainmix import io
+from pybrainmix._core import container, provenance
+from pybrainmix._core.container import Scale
+from pybrainmix._core.engines import Engine
+from pybrainmix._manifests import load_manifest
+from pybrainmix._robjects.files import SUFFIXES
+from pybrainmix.io._idat_files import files_below, find_cohort
+from pybrainmix.io._idat_format import read_header
+from pybrainmix.io._sheet import find_sample_sheet
+from pybrainmix.io._table_samples import add_samples
+
+# The pipeline's peak memory for each address of each IDAT file, with room to spare.
+_BYTES_PER_READING = 25
+_FITS_ANYWHERE = 2**30
+
+
+@dataclass(frozen=True)
+class Source:
+    """A command's input, with the options that say how to read it."""
+
+    path: Path
+    manifest: str | None = None
+    sample_sheet: Path | None = None
+    engine: Engine = "native"
+    name: str | None = None
+    scale: Scale | None = None
+
+    @cached_property
+    def kind(self) -> str:
+        """One of "idat", "zarr", "h5ad", "r" and "table"."""
+        suffix = self.path.suffix.lower()
+        if not self.path.exists():
+            raise FileNotFoundError(f"{self.path} does not exist.")
+        if self.path.is_dir():
+            if any((self.path / name).exists() for name in ("zarr.json", ".zgroup")):
+                return "zarr"
+            return "r" if (self.path / "se.rds").exists() else "idat"
+        return "h5ad" if suffix == ".h5ad" else "r" if suffix in SUFFIXES else "table"
+
+    def samples(self) -> pd.DataFrame | None:
+        """Return the sample sheet of an IDAT folder, without reading the scans."""
+        if self.kind != "idat":
+            return None
+        sheet = self.sample_sheet or find_sample_sheet(files_below([self.path]))
+        return io.read_sample_sheet(sheet) if sheet else None
+
+    def outgrows_memory(self) -> bool:
+        """Tell whether these are IDAT files too large for the memory at hand, and Dask is too."""
+        if self.kind != "idat" or not find_spec("distributed"):
+            return False
+        files = find_cohort(files_below([self.path]), self.samples()).files
+        needed = sum(read_header(file).n_addresses for file in files[:1]) * len(files)
+        if needed * _BYTES_PER_READING < _FITS_ANYWHERE:
+            return False
+        # Unlike the machine's total, this honours the limits of a container or a batch job.
+        from distributed.system import MEMORY_LIMIT
+
+        return needed * _BYTES_PER_READING > MEMORY_LIMIT
+
+    def read(self, store: Path | None = None) -> AnnData:
+        """Read the input. IDAT files go into `store`, if one is given."""
+        if self.name and self.kind != "r":
+            raise ValueError(f"--name chooses an object in an R file, which {self.path} is not.")
+        if self.scale and self.kind not in ("r", "table"):
+            raise ValueError(f"--scale is for tables and R files, which {self.path} is not.")
+        if self.kind == "idat":
+            return io.read_idat(
+                self.path,
+                sample_sheet=self.sample_sheet,
+                manifest=self.manifest,
+                engine=self.engine,
+                store=store,
+            )
+        if self.kind in ("r", "table"):
+            reader = partial(io.read_rds, name=self.name) if self.kind == "r" else io.read_table
+            return reader(
+                self.path, manifest=self.manifest, samples=self.sample_sheet, scale=self.scale
+            )
+        try:
+            adata = (io.open_zarr if self.kind == "zarr" else anndata.read_h5ad)(self.path)
+        except (OSError, KeyError, TypeError) as error:
+            raise ValueError(f"{self.path} cannot be read as AnnData: {error}") from error
+        return self._completed(adata)
+
+    def _completed(self, adata: AnnData) -> AnnData:
+        """Add what the sample sheet and the manifest know to a stored object."""
+        if self.sample_sheet:
+            obs, kept = add_samples(adata.obs, self.sample_sheet)
+            adata = (
+                adata if kept.all() else container.subset(adata, kept, np.ones(adata.n_vars, bool))
+            )
+            adata.obs = obs
+        if self.manifest:
+            manifest = load_manifest(self.manifest)
+            if "pos" not in adata.var:
+                provenance.update(adata, array=manifest.array, genome_build=manifest.genome_build)
+            adata.var = container.with_manifest(adata.var, manifest)
+        return adata

@@ -1,0 +1,207 @@
+"""What an analyst must know before reading on."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from pybrainmix import pp, tl
+from pybrainmix._core import provenance
+from pybrainmix._core.messages import listing
+from pybrainmix.pl._composition import cell_type_labels
+from pybrainmix.tl._deconvolve import CETYGO_LIMIT
+from pybrainmix.workflow.report.tables import ALPHA, count, effect, p_value, place
+from pybrainmix.workflow.results import Results
+
+_USUAL_INFLATION = 0.8, 1.2
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One line of the summary. `section` holds its evidence."""
+
+    topic: str
+    section: str
+    status: Literal["ok", "check", "note"]
+    headline: str
+    text: str = ""
+    details: list[str] = field(default_factory=list)
+
+
+def composition_test(results: Results) -> pd.DataFrame | None:
+    """Regress the proportions on the variable, with the run's covariates."""
+    analysis, adata = results.analysis, results.adata
+    if analysis is None or "proportions" not in adata.obsm:
+        return None
+    # A proportion that never varies shows in the table, as a row without a p-value.
+    with warnings.catch_warnings(action="ignore"):
+        return tl.associate(
+            adata,
+            analysis.variable,
+            covariates=[*analysis.covariates, *analysis.technical],
+            outcomes="proportions",
+            reference=analysis.reference,
+        )
+
+
+def all_findings(
+    results: Results,
+    composition: pd.DataFrame | None,
+    top_sites: pd.DataFrame | None,
+    top_regions: pd.DataFrame | None,
+) -> Iterator[Finding]:
+    """Yield the summary, in the order of the analysis."""
+    yield _samples(results)
+    yield from _quality_notes(results)
+    if results.analysis:
+        yield _panel(results)
+    if composition is not None:
+        yield _composition(results, composition)
+    if results.sites is not None and top_sites is not None:
+        yield _inflation(results.sites)
+        yield _sites(results.sites, top_sites)
+        yield _regions(results.regions, top_regions)
+    if results.warnings:
+        headline = f"The run gave {count(len(results.warnings), 'warning')}."
+        yield Finding("Warnings", "", "check", headline, details=results.warnings)
+
+
+def _samples(results: Results) -> Finding:
+    screened = results.screened
+    reasons = pp.qc_summary(screened).failed
+    passed = screened.obs["qc_pass"].astype(bool)
+    lost = {name: reasons.get(name, ["qc_pass is false"]) for name in passed.index[~passed]}
+    for name in screened.obs_names.difference(results.adata.obs_names, sort=False):
+        lost.setdefault(name, ["too many undetected probes for pfilter"])
+    earlier = [name for name in reasons if name not in screened.obs_names]
+    text = f"Failures were dropped before this run: {listing(earlier)}. " * bool(earlier)
+    if not lost:
+        headline = f"All {count(screened.n_obs, 'sample')} passed quality control."
+        return Finding("Samples", "quality", "ok", headline, text)
+    fate = "left out" if results.analysis else "only flagged; pybrainmix run leaves them out"
+    headline = f"{len(lost):,} of {count(screened.n_obs, 'sample')} failed quality control."
+    text += f"Failed samples are {fate}."
+    details = [f"{name}: {'; '.join(why)}" for name, why in lost.items()]
+    return Finding("Samples", "quality", "check", headline, text, details)
+
+
+def _quality_notes(results: Results) -> Iterator[Finding]:
+    summary = pp.qc_summary(results.screened)
+    kept = [name for name in summary.outliers if name not in summary.failed]
+    if kept := [name for name in kept if name in results.adata.obs_names]:
+        headline = f"{count(len(kept), 'outlier')} on the principal components stayed in."
+        text = f"Unusual composition can cause this: {listing(kept, 5)}."
+        yield Finding("Outliers", "quality", "note", headline, text)
+    if summary.not_run:
+        headline = f"{count(len(summary.not_run), 'check')} did not run:"
+        yield Finding("Checks", "quality", "note", headline, f"{listing(summary.not_run)}.")
+
+
+def _panel(results: Results) -> Finding:
+    adata = results.adata
+    if "proportions" not in adata.obsm:
+        text = "A difference in composition can pass for an effect."
+        return Finding("Panel", "", "check", "No proportions were estimated.", text)
+    if "cetygo" not in adata.obs:
+        headline, text = "The proportions came with the input.", "Their fit is not known."
+        return Finding("Panel", "composition", "note", headline, text)
+    used = [
+        step.arguments["panel"] for step in provenance.steps(adata) if step.name == "deconvolve"
+    ]
+    name = f"Panel {used[-1]}" if used else "The panel"
+    scores = adata.obs["cetygo"]
+    text = f"CETYGO has a median of {scores.median():.3f} and is at most {scores.max():.3f}"
+    text += f"; the limit is {CETYGO_LIMIT}."
+    if (poor := scores.index[scores > CETYGO_LIMIT]).empty:
+        return Finding("Panel", "composition", "ok", f"{name} fits every sample.", text)
+    headline = f"{name} does not fit {len(poor):,} of {count(adata.n_obs, 'sample')}."
+    text += f" The proportions of {listing(poor)} are unreliable."
+    return Finding("Panel", "composition", "check", headline, text)
+
+
+def _composition(results: Results, test: pd.DataFrame) -> Finding:
+    assert results.analysis
+    analysis, labels = results.analysis, cell_type_labels(results.adata)
+    corrected = test["p_value"] * test["p_value"].count()
+    if corrected.isna().all():
+        return Finding("Composition", "composition", "note", "Composition could not be tested.")
+    caveat = f" This test takes the samples of one {analysis.block} as independent."
+    caveat *= bool(analysis.block)
+    if (differing := test[corrected < ALPHA]).empty:
+        headline = f"Composition shows no clear difference with {analysis.variable}."
+        text = f"No cell type passes Bonferroni's threshold.{caveat}"
+        return Finding("Composition", "composition", "ok", headline, text)
+    details = [
+        f"{labels.get(row.outcome, row.outcome)}: {effect(row.estimate)} "
+        f"({'per unit of ' * (row.contrast == analysis.variable)}{row.contrast}; "
+        f"p = {p_value(row.p_value)})"
+        for row in differing.sort_values("p_value").itertuples()
+    ]
+    headline = f"Composition differs with {analysis.variable}."
+    if analysis.model == "M1":
+        text = f"M1 does not adjust for it, so its effects may be composition alone.{caveat}"
+        return Finding("Composition", "composition", "check", headline, text, details)
+    text = f"{analysis.model} adjusts for it.{caveat}"
+    return Finding("Composition", "composition", "note", headline, text, details)
+
+
+def _inflation(sites: pd.DataFrame) -> Finding:
+    by_contrast = sites.attrs["inflation"]
+    factors = np.array([value for each in by_contrast.values() for value in each.values()])
+    if np.isnan(factors).all():
+        return Finding("Inflation", "sites", "check", "No probe could be tested.")
+    lines = {
+        contrast: ", ".join(f"{x:.2f} in {name}" for name, x in each.items() if not np.isnan(x))
+        for contrast, each in by_contrast.items()
+    }
+    several = len(lines) > 1
+    details = [f"{contrast}: λ is {line}" for contrast, line in lines.items() if several]
+    text = "" if several else f"λ is {next(iter(lines.values()))}. "
+    low, high = _USUAL_INFLATION
+    if (factors > high).any():
+        text += (
+            f"Above {high}, suspect a missing covariate or batch, unless effects are widespread."
+        )
+        return Finding("Inflation", "sites", "check", "The p-values are inflated.", text, details)
+    if (factors < low).any():
+        text += f"Below {low}, the tests may be too cautious."
+        return Finding("Inflation", "sites", "check", "The p-values are deflated.", text, details)
+    return Finding("Inflation", "sites", "ok", "The p-values are not inflated.", text, details)
+
+
+def _by_type(cell_types: pd.Series) -> str:
+    return ", ".join(f"{n:,} in {name}" for name, n in cell_types.value_counts(sort=False).items())
+
+
+def _sites(sites: pd.DataFrame, top: pd.DataFrame) -> Finding:
+    called = sites["cell_type"][sites["fdr"] < ALPHA]
+    tests = count(sites["p_value"].count(), "test")
+    if called.empty:
+        return Finding("Sites", "sites", "note", f"None of {tests} has an FDR below {ALPHA}.")
+    best = top.iloc[0]
+    text = f"{_by_type(called)}. The strongest is {best['probe']} in {best['cell_type']}"
+    text += f" ({effect(best['estimate'])}; p = {p_value(best['p_value'])})."
+    return Finding(
+        "Sites", "sites", "note", f"FDR is below {ALPHA} in {len(called):,} of {tests}:", text
+    )
+
+
+def _regions(regions: pd.DataFrame | None, top: pd.DataFrame | None) -> Finding:
+    if regions is None or top is None:
+        text = "The probes have no positions; pass --manifest."
+        return Finding("Regions", "", "check", "No regions were sought.", text)
+    if (called := regions["cell_type"][regions["fwer"] <= ALPHA]).empty:
+        headline = f"No region has an FWER of {ALPHA} or less."
+        if (smallest := regions.attrs.get("smallest_fwer", 0)) > ALPHA:
+            text = f"None could have: the smallest attainable is {smallest:.2g}."
+            return Finding("Regions", "", "check", headline, text)
+        return Finding("Regions", "top-regions" * bool(len(top)), "note", headline)
+    best = top.iloc[0]
+    headline = f"FWER is {ALPHA} or less in {count(len(called), 'region')}:"
+    text = f"{_by_type(called)}. The strongest is {place(best)} in {best['cell_type']}"
+    return Finding(
+        "Regions", "top-regions", "note", headline, f"{text} ({effect(best['estimate'])})."
+    )

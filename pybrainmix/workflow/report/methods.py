@@ -1,0 +1,193 @@
+"""The methods paragraph, written from the steps on record."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from anndata import AnnData
+
+from pybrainmix._core import provenance
+from pybrainmix._core.provenance import UNKNOWN, Step
+from pybrainmix.workflow.report.tables import count
+
+_REFERENCES = {
+    "Aryee et al. 2014": "Bioinformatics 30:1363–1369. doi:10.1093/bioinformatics/btu049",
+    "Benjamini and Hochberg 1995": "Journal of the Royal Statistical Society B 57:289–300. "
+    "doi:10.1111/j.2517-6161.1995.tb02031.x",
+    "Hannon et al. 2024": "BMC Biology 22:17.",
+    "Houseman et al. 2012": "BMC Bioinformatics 13:86. doi:10.1186/1471-2105-13-86",
+    "Montaño et al. 2013": "Genome Biology 14:R94.",
+    "Pidsley et al. 2013": "BMC Genomics 14:293. doi:10.1186/1471-2164-14-293",
+    "Ritchie et al. 2015": "Nucleic Acids Research 43:e47. doi:10.1093/nar/gkv007",
+    "Smyth 2004": "Statistical Applications in Genetics and Molecular Biology 3:3. "
+    "doi:10.2202/1544-6115.1027",
+    "Triche et al. 2013": "Nucleic Acids Research 41:e90. doi:10.1093/nar/gkt090",
+}
+_PACKAGES = {
+    "minfi": "Aryee et al. 2014",
+    "wateRmelon": "Pidsley et al. 2013",
+    "limma": "Ritchie et al. 2015",
+}
+_CRITERIA = {
+    "intensity": "a median methylated or unmethylated intensity under {min_intensity:g}",
+    "conversion": "bisulfite conversion under {min_conversion:g}%",
+    "detection": "detection p > {detection_p:g} at {max_undetected:g}% of probes or more",
+    "missing": "over {max_missing:g}% of betas missing",
+    "sex": "a predicted sex other than the stated one",
+    "identity": "a genotype at odds with the stated donor (r > {snp_correlation:g} on the SNP "
+    "probes counting as a match)",
+}
+_SOLVERS = {
+    "houseman": "constrained projection (Houseman et al. 2012)",
+    "gls": "constrained generalised least squares",
+    "rpc": "robust regression",
+}
+_MODELS = {
+    "M1": "in the bulk, without adjusting for composition",
+    "M2": "in each cell type, by its interaction with the proportions",
+    "M3": "in the bulk, adjusting for the proportions",
+}
+
+
+@dataclass(frozen=True)
+class Methods:
+    """A paragraph for a paper, and the works that it cites."""
+
+    paragraph: str
+    references: list[str]
+
+
+def describe(adata: AnnData) -> Methods:
+    """Put every recorded step in words, in order, and name the software's versions."""
+    steps = _current(provenance.steps(adata))
+    sentences = [_SENTENCES.get(step.name, _other)(step) for step in steps]
+    here = {step.arguments["function"] if step.name == "r.apply" else step.name for step in steps}
+    if earlier := [name for name in provenance.normalisations(adata) if name not in here]:
+        sentences.insert(1, f"The input had been normalised by {_joined(earlier)}.")
+    build = provenance.info(adata)["genome_build"] if "pos" in adata.var else UNKNOWN
+    size = f"{count(adata.n_obs, 'sample')} and {count(adata.n_vars, 'probe')}"
+    sentences.append(f"The final data held {size}{f', placed on {build}' * (build != UNKNOWN)}.")
+    software = dict.fromkeys(
+        f"{name} {version}" + (f" ({_PACKAGES[name]})" if name in _PACKAGES else "")
+        for step in steps
+        for name, version in sorted(step.versions.items(), key=lambda x: x[0] != "pybrainmix")
+    )
+    paragraph = " ".join([*sentences, f"The analysis used {_joined(list(software))}."])
+    cited = [f"{name}. {where}" for name, where in _REFERENCES.items() if name in paragraph]
+    return Methods(paragraph, cited)
+
+
+def _current(steps: list[Step]) -> list[Step]:
+    """Leave out the estimates and tests that a later run has replaced."""
+    replaceable = "deconvolve", "differential", "bumphunt"
+    last = {step.name: step for step in steps if step.name in replaceable}
+    return [step for step in steps if last.get(step.name, step) is step]
+
+
+def _joined(items: Sequence[str], word: str = "and") -> str:
+    return f" {word} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def _in_r(step: Step) -> str:
+    packages = [name for name in _PACKAGES if name in step.versions]
+    return f" in R{' with ' * bool(packages)}{_joined(packages)}" * (step.engine == "r")
+
+
+def _other(step: Step) -> str:
+    return f"The step {step.name} was applied{_in_r(step)}."
+
+
+def _qc(step: Step) -> str:
+    summary = step.arguments["summary"]
+    ran = [text for name, text in _CRITERIA.items() if name not in summary["not_run"]]
+    if not ran:
+        return "No check of the samples' quality was run."
+    criteria = _joined(ran, "or").format_map(step.arguments)
+    failed = count(len(summary["failed"]), "sample") if summary["failed"] else "none"
+    return f"After Hannon et al. 2024, samples were checked for {criteria}; {failed} failed."
+
+
+def _pfilter(step: Step) -> str:
+    given, samples = step.arguments, ""
+    if removed := len(given["removed_samples"]):
+        samples = f", and {count(removed, 'sample')} with {given['perc']:g}% or more undetected"
+    return (
+        f"pfilter (Pidsley et al. 2013){_in_r(step)} removed "
+        f"{count(given['removed_probes'], 'probe')} with detection p > {given['pnthresh']:g} in "
+        f"over {given['pthresh']:g}% of samples or, where beads were counted, under three beads in "
+        f"over {given['per_count']:g}%{samples}."
+    )
+
+
+def _dasen(step: Step) -> str:
+    within = f" within each {by}" if (by := step.arguments["groupby"]) else ""
+    return (
+        f"Intensities were normalised{within} by dasen (Pidsley et al. 2013){_in_r(step)}, and "
+        f"betas taken as M/(M + U + {step.arguments['offset']:g})."
+    )
+
+
+def _deconvolve(step: Step) -> str:
+    panel, method = step.arguments["panel"], step.arguments["method"]
+    source = " (Hannon et al. 2024)" * panel.startswith("brain-")
+    return (
+        f"Cell-type proportions were estimated by {_SOLVERS.get(method, method)} with the panel "
+        f"{panel}{source}, and their fit judged by the CETYGO score (Hannon et al. 2024)."
+    )
+
+
+def _differential(step: Step) -> str:
+    given = step.arguments
+    reference = "per unit" if given["reference"] is None else f"against {given['reference']}"
+    text = (
+        f"At each probe, the effect of {given['variable']} ({reference}) was tested "
+        f"{_MODELS[given['model']]} (model {given['model']} of Montaño et al. 2013)"
+    )
+    if given["covariates"]:
+        by_type = " in each cell type" * (given["model"] == "M2")
+        text += f", with terms for {_joined(given['covariates'])}{by_type}"
+    if given["technical"]:
+        text += f", allowing for {_joined(given['technical'])} in the bulk"
+    if given["block"]:
+        text += f", taking samples of one {given['block']} as correlated"
+    if given["proportion_change"] is not None:
+        text += (
+            ". The proportions were first denoised with the genome-wide data, which moved them by "
+            f"SD {given['proportion_change']:.3f}, and the model was adjusted for "
+            f"{count(given['hidden_factors'], 'hidden factor')}"
+        )
+    if given["curved"]:
+        text += ", with random effects for curvature in composition"
+    return (
+        f"{text}. Variances were moderated (Smyth 2004), and the false discovery rate controlled "
+        "within each cell type and contrast (Benjamini and Hochberg 1995)."
+    )
+
+
+def _bumphunt(step: Step) -> str:
+    given = step.arguments
+    return (
+        "Regions were runs of smoothed, standardised effects under the same model; their "
+        f"family-wise error rate came from {count(given['n_resamples'], 'resample')} (seed "
+        f"{given['seed']}) with composition and covariates held fixed."
+    )
+
+
+_SENTENCES: dict[str, Callable[[Step], str]] = {
+    "simulate": lambda _: "The data was simulated.",
+    "read_idat": lambda step: f"Intensities were read from IDAT files{_in_r(step)}.",
+    "read_table": lambda _: "The data was read from a table.",
+    "read_rds": lambda _: "The data was read from an R file.",
+    "to_anndata": lambda _: "The data was taken from an R object.",
+    "qc": _qc,
+    "check_sorting": lambda _: "Sorted nuclei were checked after Hannon et al. 2024.",
+    "pfilter": _pfilter,
+    "filter_probes": lambda _: "Unreliable or unwanted probes were removed.",
+    "collapse_replicates": lambda _: "Replicate probes of one site were collapsed.",
+    "merge": lambda step: f"{len(step.arguments['cohorts'])} cohorts were merged at shared probes.",
+    "noob": lambda _: "Background was corrected by noob (Triche et al. 2013).",
+    "dasen": _dasen,
+    "r.apply": lambda step: f"The data was passed through {step.arguments['function']} in R.",
+    "deconvolve": _deconvolve,
+    "differential": _differential,
+    "bumphunt": _bumphunt,
+}

@@ -1,0 +1,266 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+from html import unescape
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import pytest
+
+import pybrainmix as pbm
+from pybrainmix.workflow.inputs import Source
+from pybrainmix.workflow.jobs import execute
+from pybrainmix.workflow.pipeline import Analysis
+from pybrainmix.workflow.report import write_report
+from pybrainmix.workflow.report.tables import p_value
+
+# The report lists these warnings. Any other is an error.
+pytestmark = [
+    pytest.mark.filterwarnings(f"always:{start}")
+    for start in ("M1 goes on", "CETYGO exceeds", "Too few probes", "The probes have no positions")
+]
+
+ODD_NAMES = ["<b>x", "=1+1", r"$\a{$", "<img src=x>脳"]
+BROWSER_FLAGS = [
+    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+    *("--host-resolver-rules=MAP * ~NOTFOUND", "--allow-file-access-from-files", "--dump-dom"),
+]
+# The report runs no scripts, so a page around it measures what the browser made of it.
+VIEWER = """<iframe src="report.html" width="WIDTH" height="900"></iframe><pre></pre><script>
+onload = () => {
+  const page = frames[0].document, all = selector => [...page.querySelectorAll(selector)];
+  document.querySelector("pre").textContent = JSON.stringify({
+    mode: page.compatMode,
+    summary: page.querySelector("#summary").innerText,
+    images: all("img").map(image => Math.min(image.naturalWidth, image.clientWidth)),
+    foreign: all("b, script, link, iframe, [src]:not([src^='data:'])").length,
+    dead: all("a").map(a => a.getAttribute("href")).filter(href => !page.querySelector(href)),
+    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+  });
+};
+</script>"""
+
+
+class Report:
+    """Run the pipeline on some data, and read its report."""
+
+    def __init__(self, folder, adata, analysis):
+        self.folder = folder / "out"
+        adata.write_h5ad(folder / "in.h5ad")
+        self.results = execute(Source(folder / "in.h5ad"), self.folder, analysis)
+        self.html = (self.folder / "report.html").read_text("utf-8")
+        self.figures = [unescape(title) for title in re.findall(r'<img alt="(.*?)"', self.html)]
+        assert "lacks the figure" not in " ".join(self.results.warnings)
+        assert not re.search(r"\b(nan|None|inf)\b(?! of| could)", self.text("summary", "</html>"))
+        assert all(f'id="{to}"' in self.html for to in re.findall(r'href="#(.*?)"', self.html))
+
+    def text(self, start, end):
+        part = self.html.split(f'id="{start}">')[1].split(end)[0]
+        return " ".join(unescape(re.sub(r"<[^>]*>", " ", part)).split())
+
+    def finding(self, topic):
+        return self.text(f"finding-{topic}", "</div>")
+
+    @property
+    def methods(self):
+        return self.text("methods", "</section>")
+
+
+@pytest.fixture(scope="module")
+def study():
+    return pbm.datasets.simulate(40, 4000, neurons=(0.55, 0.3))
+
+
+@pytest.fixture(scope="module")
+def full(study, tmp_path_factory):
+    """A whole run, in which four samples with odd names are too dim."""
+    adata = study.raw()
+    adata.obs_names = [*ODD_NAMES, *adata.obs_names[4:]]
+    adata.layers["meth"][:4] *= 0.05
+    analysis = Analysis("diagnosis", ["age"], reference="control", panel=study.panel, seed=3)
+    return Report(tmp_path_factory.mktemp("full"), adata, analysis)
+
+
+@pytest.fixture
+def run(study, tmp_path):
+    def report(adata, variable="diagnosis", **options):
+        analysis = Analysis(variable, **{"panel": study.panel, "n_resamples": 50} | options)
+        return Report(tmp_path, adata, analysis)
+
+    return report
+
+
+def test_it_opens_with_what_an_analyst_must_know(full):
+    adata, sites, regions = full.results.adata, full.results.sites, full.results.regions
+    topics = re.findall(r'id="finding-(\w+)"', full.html[: full.html.index("<img")])
+    wanted = ["samples", "panel", "composition", "inflation", "sites", "regions"]
+    assert [topic for topic in topics if topic in wanted] == wanted
+    assert "4 of 40 samples failed" in full.finding("samples")
+    assert f"fits every sample. CETYGO has a median of {adata.obs['cetygo'].median():.3f}" in (
+        full.finding("panel")
+    )
+    assert re.search(r"differs with diagnosis.*Neuron: −0\.2", full.finding("composition"))
+    inflation = sites.attrs["inflation"]["case vs control"]["glia"]
+    assert f"{inflation:.2f} in glia" in full.finding("inflation")
+    assert f"in {(sites['fdr'] < 0.05).sum()} of {len(sites):,} tests" in full.finding("sites")
+    assert f"in {(regions['fwer'] <= 0.05).sum()} regions" in full.finding("regions")
+    listed = re.findall(r"cg\d+", full.text("top-sites", "</table>"))
+    assert listed == list(sites.nsmallest(10, "p_value")["probe"])
+    assert f"{regions['start'].iloc[0]:,}" in full.text("top-regions", "</table>")
+
+
+def test_it_ends_with_methods_from_the_recorded_steps(full):
+    steps = ["intensity under 500", "4 samples failed", "pfilter", "dasen", "panel simulated"]
+    steps += ["diagnosis (against control)", "terms for age", "1,000 resamples (seed 3)"]
+    steps += ["36 samples", "hg19", f"pybrainmix {pbm.__version__}", f"numpy {np.__version__}"]
+    assert re.search(".*".join(map(re.escape, steps)), full.methods)
+    paragraph, references = full.text("methods", "</p>"), full.text("references", "</div>")
+    author_year = r"(?:\w+ et al\.|\w+ and \w+|Smyth) \d{4}"
+    assert set(re.findall(author_year, paragraph)) == set(re.findall(author_year, references))
+    assert "Genome Biology 14:R94" in references
+    assert "minfi" not in paragraph
+
+
+@pytest.mark.parametrize("width", [400, 1300])
+def test_in_a_browser_figures_load_and_names_stay_text(full, tmp_path, width):
+    if not (browser := shutil.which("chromium")):
+        pytest.skip("needs chromium")
+    shutil.copy(full.folder / "report.html", tmp_path)
+    (viewer := tmp_path / "viewer.html").write_text(VIEWER.replace("WIDTH", str(width)))
+    as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    profile = f"--user-data-dir={tmp_path / 'profile'}"
+    command = [browser, *BROWSER_FLAGS, *as_root, profile, viewer.as_uri()]
+    shown = subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
+    page = json.loads(unescape(re.search(r"<pre>(.*)</pre>", shown, re.S)[1]))
+    assert len(page["images"]) == len(full.figures) >= 8
+    assert min(page["images"]) > 300
+    assert all(f"{name}: low median intensity" in page["summary"] for name in ODD_NAMES)
+    assert (page["mode"], page["foreign"], page["dead"], page["overflow"]) == (
+        "CSS1Compat",
+        0,
+        [],
+        0,
+    )
+
+
+def test_it_is_small_and_heeds_no_matplotlib_settings(full, tmp_path):
+    with mpl.rc_context({"text.usetex": True, "font.size": 30}):
+        write_report(full.results, tmp_path / "again.html")
+        assert mpl.rcParams["font.size"] == 30
+    assert (tmp_path / "again.html").read_text("utf-8") == full.html
+    assert len(full.html) < 1_500_000
+
+
+def test_a_broken_figure_costs_only_itself(full, tmp_path, monkeypatch):
+    monkeypatch.setattr(pbm.pl, "qq", lambda *_, **__: 1 / 0)
+    with pytest.warns(UserWarning, match="lacks the figure 'QQ plot"):
+        write_report(full.results, tmp_path / "report.html")
+    assert (tmp_path / "report.html").read_text("utf-8").count("<img") == len(full.figures) - 1
+
+
+def test_a_second_run_describes_its_own_test_and_the_earlier_losses(full, run):
+    report = run(full.results.adata.copy(), "age")
+    assert re.findall(r"effect of (\w+)", report.methods) == ["age"]
+    assert report.methods.count("dasen") == 1
+    assert "dropped before this run: <b>x, =1+1" in report.finding("samples")
+
+
+def test_quality_control_alone(study, tmp_path):
+    adata = study.raw()
+    adata.layers["meth"][:12] *= 0.05
+    report = Report(tmp_path, adata, None)
+    assert "only flagged" in report.finding("samples")
+    assert all(name in report.finding("samples") for name in adata.obs_names[:12])
+    assert len(report.figures) == 6
+    assert "dasen" not in report.methods
+
+
+def test_bare_betas_under_m1(study, run):
+    adata = study.betas()
+    adata.var, adata.uns = adata.var[[]], {}
+    report = run(adata, model="M1", panel=None)
+    assert "No proportions were estimated" in report.finding("panel")
+    assert "No regions were sought" in report.finding("regions")
+    assert "are inflated" in report.finding("inflation")
+    assert "Did not run: the data has no control probes" in report.text("checks", "</table>")
+
+
+def test_m1_is_warned_of_composition(study, run):
+    report = run(study.betas(), model="M1")
+    assert re.match("check .* M1 does not adjust", report.finding("composition"))
+
+
+@pytest.mark.parametrize("model", ["M2", "M3"])
+def test_a_number_without_any_effect(run, model):
+    study = pbm.datasets.simulate(30, 4000, regions={})
+    report = run(study.betas(), "age", model=model, panel=study.panel, technical=["slide"])
+    assert "no clear difference with age" in report.finding("composition")
+    assert "None of" in report.finding("sites")
+    assert "No region has" in report.finding("regions")
+    assert "age (per unit)" in report.methods
+
+
+def test_many_samples_levels_and_cell_types_with_odd_names(run):
+    study = pbm.datasets.simulate(1500, 1000, n_cell_types=5, regions={"neuron": 1})
+    adata = study.betas()
+    adata.obs["<i>$x$"] = [*ODD_NAMES, *"abcdefghijk"] * 100
+    adata.obsm["proportions"] = study.proportions.set_axis([*ODD_NAMES, "_e"], axis=1)
+    report = run(adata, "<i>$x$", panel=None, n_resamples=20)
+    assert "came with the input" in report.finding("panel")
+    assert sum(title.startswith("Along the genome") for title in report.figures) == 5
+    assert not re.search("<[bi]>|<img src", report.html)
+
+
+def test_a_panel_that_does_not_fit(study, run):
+    adata = study.betas()
+    adata.X[7] = np.random.default_rng(0).random(adata.n_vars)
+    adata.obs["pair"] = np.arange(40) // 2
+    del adata.obs["sex"]
+    report = run(adata, block="pair")
+    assert re.search(f"does not fit 1 of 40.*{adata.obs_names[7]}", report.finding("panel"))
+    assert "CETYGO exceeds" in report.finding("warnings")
+    assert "one pair as independent" in report.finding("composition")
+
+
+def test_an_empty_region_table(study, run):
+    adata = study.betas()[:, :300].copy()
+    adata.obsm["proportions"] = study.proportions
+    adata.X[:] = 0.5
+    report = run(adata, panel=None)
+    assert report.results.regions.empty
+    assert "No region has" in report.finding("regions")
+
+
+def test_out_of_core(study, tmp_path):
+    pytest.importorskip("dask")
+    study.write_idat(idats := tmp_path / "idats")
+    analysis = Analysis("diagnosis", panel=study.panel, n_resamples=50)
+    source = Source(idats, str(idats / "manifest.csv"))
+    results = execute(source, tmp_path / "out", analysis, out_of_core=True)
+    assert not results.warnings
+    assert (tmp_path / "out" / "report.html").read_text("utf-8").count("<img") == 16
+
+
+def test_real_cortex(data, run):
+    adata = pbm.datasets.cortex_chr22(manifest=data / "manifests" / "450k.csv.gz")
+    report = run(adata, "braak", model="M1", panel=None, covariates=["age", "sex"])
+    assert "20 samples × 8,552 probes" in report.html
+    assert "Along the genome in bulk" in report.figures
+
+
+@pytest.mark.r
+def test_methods_name_the_r_packages_that_ran(study, run):
+    adata = pbm.pp.pfilter(study.raw())
+    pbm.pp.dasen(adata, engine="r")
+    methods = run(adata).methods
+    assert re.search(r"dasen \(Pidsley et al. 2013\) in R with (limma|wateRmelon)", methods)
+    assert re.search(r"\bR \d\.\d", methods)
+
+
+def test_p_values_read_as_in_a_paper():
+    values = pd.Series([0.5, 0.000999, 1.234e-12, 0, np.nan])
+    assert list(map(p_value, values)) == ["0.5", "0.001", "1.2 × 10⁻¹²", "< 1.0 × 10⁻³⁰⁰", "–"]
