@@ -2,18 +2,23 @@
 
 import hashlib
 import os
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from pybrainmix import __version__
 from pybrainmix._core.files import atomic
 from pybrainmix._core.messages import log
 
 HOST = "https://raw.githubusercontent.com"
+# In seconds: the waits between attempts, and for a silent server.
+_PAUSES = 0.5, 2, 6
+_TIMEOUT = 30
 
 
 def cache_folder() -> Path:
@@ -43,32 +48,83 @@ class Download:
         """Return the verified file, downloading it if need be."""
         folder = os.environ.get("PYBRAINMIX_DATA")
         if folder and (local := Path(folder, self.name).expanduser()).is_file():
-            if hashlib.sha256(local.read_bytes()).hexdigest() != self.sha256:
+            if _sha256(local) != self.sha256:
                 raise OSError(f"{local} has the wrong SHA-256. Replace it with {self.url}.")
             return local
 
-        import pooch
-
+        cached = cache_folder().absolute() / self.name
+        with suppress(OSError):
+            if _sha256(cached) == self.sha256:
+                return cached
         try:
-            return Path(pooch.retrieve(self.url, self.sha256, self.name, cache_folder()))
-        except (OSError, ValueError) as error:
+            cached.parent.mkdir(parents=True, exist_ok=True)
+            with atomic(cached) as draft:
+                failure = self._download(draft)
+                if failure:
+                    raise ConnectionError(
+                        f"Could not download {self.url} ({failure}). Without a network, put "
+                        f"{self.name} in a folder and set PYBRAINMIX_DATA to that folder."
+                    )
+        except OSError as error:
+            if error.errno is None:
+                raise
             raise OSError(
-                f"Could not download {self.url} ({type(error).__name__}). Without a network, "
-                f"put {self.name} in a folder and set PYBRAINMIX_DATA to that folder."
+                f"Could not write {cached} ({error.strerror}). Set PYBRAINMIX_CACHE to a folder "
+                "that you can write to."
             ) from error
+        return cached
+
+    def _download(self, target: Path) -> str | None:
+        """Try until a failure proves lasting, and return it in words; or None on success."""
+        import requests
+
+        log.info("Downloading %s.", self.url)
+        for pause in (*_PAUSES, None):
+            try:
+                reply = requests.get(self.url, timeout=_TIMEOUT)
+            except requests.RequestException as error:
+                # requests marks a fault of the address itself as a ValueError.
+                failure, may_pass = type(error).__name__, not isinstance(error, ValueError)
+            else:
+                if not reply.ok:
+                    failure = f"HTTP {reply.status_code} {reply.reason}".strip()
+                    may_pass = reply.status_code in (408, 429) or reply.status_code >= 500
+                elif hashlib.sha256(reply.content).hexdigest() != self.sha256:
+                    failure, may_pass = "what arrived has the wrong SHA-256", True
+                else:
+                    target.write_bytes(reply.content)
+                    return None
+            if pause is None or not may_pass:
+                break
+            log.info("The download failed (%s). Trying again in %g s.", failure, pause)
+            time.sleep(pause)
+        return failure
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def parsed_once(key: str, parse: Callable[[], pd.DataFrame]) -> pd.DataFrame:
-    """Return `parse()`, kept on disk under `key`, which must change whenever the source does."""
+    """Return `parse()`, kept on disk under `key`, which must change whenever the source does.
+
+    Arrow trusts what it reads, so a copy that fails its checksum is parsed anew, unread.
+    """
     digest = hashlib.sha256(f"{__version__} {key}".encode()).hexdigest()[:32]
     path = cache_folder() / "parsed" / f"{digest}.feather"
+    checksum = path.with_suffix(".sha256")
     with suppress(OSError, ValueError):
-        return pd.read_feather(path)
+        content = path.read_bytes()
+        if hashlib.sha256(content).hexdigest() == checksum.read_text():
+            return pd.read_feather(pa.BufferReader(content))
+        log.info("The cached file %s is damaged, and is made anew.", path)
     table = parse()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic(path) as draft:
+        with atomic(path) as draft, atomic(checksum) as draft_checksum:
             table.to_feather(draft)
+            draft_checksum.write_text(_sha256(draft))
     except OSError as error:
         log.info("Could not cache a parsed file in %s: %s", path.parent, error)
     return table
