@@ -1,16 +1,22 @@
 """What the package says: its log, warnings, progress bars and the wording of common errors."""
 
 import difflib
+import errno
 import logging
+import os
 import sys
 import warnings
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
+from pathlib import Path
 from typing import Self, TypeVar
 
 T = TypeVar("T")
 
 log = logging.getLogger("pybrainmix")
+
+_NO_ROOM = errno.EFBIG, errno.ENOSPC, errno.EDQUOT
 
 
 class Message(str):
@@ -83,6 +89,43 @@ def require_choice(what: str, value: object, choices: Iterable[object]) -> None:
     close = difflib.get_close_matches(str(value).lower(), by_lower, n=1)
     hint = f" Did you mean {by_lower[close[0]]!r}?" if close else ""
     raise ValueError(f"Unknown {what} {value!r}.{hint} Choose from: {listing(options, 30)}.")
+
+
+class Damaged(ValueError):
+    """A stored file that must not be taken as data."""
+
+
+def damaged(path: Path, cause: str) -> Damaged:
+    """Return the error for a damaged file."""
+    return Damaged(f"{path} is damaged: {cause.rstrip('.')}. Copy it again, or write it anew.")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Name the file in whatever a library raises over it. Damage can raise nearly anything."""
+    try:
+        yield
+    except (Damaged, MemoryError, PermissionError, Warning):
+        raise
+    except Exception as error:
+        raise damaged(path, str(error) or type(error).__name__) from error
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Name the file when a disk, a quota or a limit on file size leaves it no room."""
+    try:
+        yield
+    except Exception as error:
+        # HDF5 fails again on closing the file, with another kind of error.
+        cause: BaseException | None = error
+        while cause and getattr(cause, "errno", None) not in _NO_ROOM:
+            cause = cause.__context__
+        if not isinstance(cause, OSError) or cause.errno is None:
+            raise
+        named = OSError(f"Could not write {path}: {os.strerror(cause.errno)}")
+        named.errno = cause.errno
+        raise named from error
 
 
 def progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:

@@ -14,9 +14,10 @@ from anndata import AnnData
 
 from pybrainmix._core import container, provenance
 from pybrainmix._core.compute.blocks import Matrix, is_lazy
+from pybrainmix._core.compute.chunks import WHOLE
 from pybrainmix._core.compute.threads import spans
 from pybrainmix._core.files import PathLike, atomic
-from pybrainmix._core.messages import log
+from pybrainmix._core.messages import log, reading, writing
 from pybrainmix._core.obs import control_first
 from pybrainmix._core.signals import LAYERS, Layout, Scan
 
@@ -28,6 +29,8 @@ _WIDEST_IN_MEMORY = 10_000
 def open_zarr(path: PathLike) -> AnnData:
     """Open an AnnData zarr store, whatever its chunks, without reading its matrices.
 
+    A store that has lost a chunk is refused. A chunk that is corrupt raises when it is read.
+
     Returns
     -------
     AnnData
@@ -38,28 +41,31 @@ def open_zarr(path: PathLike) -> AnnData:
 
     from pybrainmix._core.compute.lazy import from_tiles
     from pybrainmix._core.compute.tiles import Tiles
+    from pybrainmix.io._zarr_checks import METADATA, require_sound
 
     path = Path(path).expanduser()
     if _unfinished(path).is_dir() and not path.exists():
         raise FileNotFoundError(f"{path} is unfinished. Call read_idat again to resume it.")
-    try:
-        group = zarr.open_group(path, mode="r", use_consolidated=False)
-    except (ValueError, FileNotFoundError) as error:
-        raise FileNotFoundError(f"There is no zarr store at {path}.") from error
-    if (path / "progress").exists() or not all(key in group for key in ("X", "obs", "var")):
+    if not any((path / name).is_file() for name in METADATA):
+        raise FileNotFoundError(f"There is no zarr store at {path}.")
+    if (path / "progress").exists() or not all((path / k).is_dir() for k in ("X", "obs", "var")):
         raise ValueError(f"{path} is not a whole AnnData store: it needs X, obs and var.")
+    require_sound(path)
+    group = zarr.open_group(path, mode="r", use_consolidated=False)
 
     def read(key: str) -> Any:
         element = group[key]
         is_dense = isinstance(element, zarr.Array) and element.ndim == 2
         if is_dense and (not key.startswith("obsm/") or element.shape[1] > _WIDEST_IN_MEMORY):
             return from_tiles(Tiles.open(path / key))
-        return anndata.io.read_elem(element)
+        with reading(path / key):
+            return anndata.io.read_elem(element)
 
-    slots = {slot: read(slot) for slot in _SLOTS if slot in group and slot != "obsm"}
-    for slot in filter(group.__contains__, ("layers", "obsm")):
-        slots[slot] = {name: read(f"{slot}/{name}") for name in group[slot]}
-    adata = AnnData(read("X"), **slots)
+    with reading(path):
+        slots = {slot: read(slot) for slot in _SLOTS if slot in group and slot != "obsm"}
+        for slot in filter(group.__contains__, ("layers", "obsm")):
+            slots[slot] = {name: read(f"{slot}/{name}") for name in group[slot]}
+        adata = AnnData(read("X"), **slots)
     provenance.info(adata)
     return adata
 
@@ -78,7 +84,7 @@ def write_zarr(adata: AnnData, path: PathLike) -> None:
     matrices: dict[str, Matrix] = {"X": container.betas(adata)}
     matrices |= {f"layers/{name}": adata.layers[name] for name in container.layer_names(adata)}
     matrices |= {f"obsm/{name}": value for name, value in adata.obsm.items() if is_lazy(value)}
-    with atomic(path) as draft:
+    with writing(path), atomic(path) as draft:
         write_annotations(adata, draft)
         targets = {Tiles.create(draft / key, m.shape, m.dtype): m for key, m in matrices.items()}
         lazy.store(targets, f"Writing {path.name}")
@@ -87,6 +93,7 @@ def write_zarr(adata: AnnData, path: PathLike) -> None:
 def write_annotations(adata: AnnData, path: Path) -> None:
     """Write all but the matrices into a store, which may hold those already."""
     import zarr
+    from zarr.codecs import Crc32cCodec, ZstdCodec
 
     root = zarr.open_group(path, mode="a")
     root.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
@@ -99,10 +106,24 @@ def write_annotations(adata: AnnData, path: Path) -> None:
     elements = {"obs": plain.obs, "var": plain.var}
     elements |= {slot: dict(getattr(adata, slot)) for slot in ("uns", "varm", "obsp", "varp")}
     small = {name: value for name, value in adata.obsm.items() if not is_lazy(value)}
-    with anndata.settings.override(auto_shard_zarr_v3=False, allow_write_nullable_strings=True):
+    checked = {"compressors": [ZstdCodec(level=1), Crc32cCodec()]}
+    with (
+        writing(path),
+        anndata.settings.override(auto_shard_zarr_v3=False, allow_write_nullable_strings=True),
+        zarr.config.set({"array.write_empty_chunks": True}),
+    ):
         for group, members in ((root, elements), (root["obsm"], small)):
             for key, value in members.items():
-                anndata.io.write_elem(group, key, value)
+                anndata.io.write_elem(group, key, value, dataset_kwargs=checked)
+                _mark_whole(group[key])
+
+
+def _mark_whole(element: Any) -> None:
+    if hasattr(element, "members"):
+        for _, member in element.members():
+            _mark_whole(member)
+    else:
+        element.attrs[WHOLE] = True
 
 
 def _unfinished(path: Path) -> Path:
@@ -130,7 +151,7 @@ def scans_to_store(
     draft = _unfinished(path)
     notes = draft / "progress" / _fingerprint(files, layout)
     empty = layout.allocate(0, np.uint16, beads=True)
-    places = {
+    folders = {
         name: draft
         / (name if name == "X" else f"layers/{name}" if name in LAYERS else f"obsm/{name}")
         for name, array in empty.items()
@@ -139,10 +160,10 @@ def scans_to_store(
     if not notes.is_dir():
         shutil.rmtree(draft, ignore_errors=True)
         write_annotations(AnnData(), draft)
-        for name, place in places.items():
-            Tiles.create(place, (len(obs), empty[name].shape[1]), empty[name].dtype)
+        for name, folder in folders.items():
+            Tiles.create(folder, (len(obs), empty[name].shape[1]), empty[name].dtype)
         notes.mkdir(parents=True)
-    tiles = {name: Tiles.open(place) for name, place in places.items()}
+    tiles = {name: Tiles.open(folder) for name, folder in folders.items()}
 
     bands = spans(len(obs), BAND)
     wanted = [rows for rows in bands if not (notes / str(rows.start)).exists()]
@@ -169,8 +190,8 @@ def scans_to_store(
 def _fingerprint(files: Sequence[Path], layout: Layout) -> str:
     stamps = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     digest = hashlib.sha256(repr(stamps).encode())
-    for places in (layout.meth, layout.unmeth, layout.negative, *layout.extras.values()):
-        digest.update(places.tobytes())
+    for indices in (layout.meth, layout.unmeth, layout.negative, *layout.extras.values()):
+        digest.update(indices.tobytes())
     return digest.hexdigest()
 
 

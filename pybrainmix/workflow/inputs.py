@@ -5,7 +5,6 @@ from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 
-import anndata
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -16,6 +15,7 @@ from pybrainmix._core.container import Scale
 from pybrainmix._core.engines import Engine
 from pybrainmix._manifests import load_manifest
 from pybrainmix._robjects.files import SUFFIXES
+from pybrainmix.io._h5ad import read_h5ad
 from pybrainmix.io._idat_files import files_below, find_cohort
 from pybrainmix.io._idat_format import read_header
 from pybrainmix.io._sheet import find_sample_sheet
@@ -88,11 +88,7 @@ class Source:
             return reader(
                 self.path, manifest=self.manifest, samples=self.sample_sheet, scale=self.scale
             )
-        try:
-            adata = (io.open_zarr if self.kind == "zarr" else anndata.read_h5ad)(self.path)
-        except (OSError, KeyError, TypeError) as error:
-            raise ValueError(f"{self.path} cannot be read as AnnData: {error}") from error
-        return self._completed(adata)
+        return self._completed((io.open_zarr if self.kind == "zarr" else read_h5ad)(self.path))
 
     def _completed(self, adata: AnnData) -> AnnData:
         """Add what the sample sheet and the manifest know to a stored object."""

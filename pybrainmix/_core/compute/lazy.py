@@ -53,6 +53,13 @@ def from_tiles(tiles: Tiles) -> Lazy:
     return da.from_array(tiles, chunks, name=name, meta=meta, fancy=False, asarray=False)
 
 
+def follow(old: Path, new: Path) -> None:
+    """Point the arrays that read from a folder to the place where it has been moved."""
+    for tiles in list(_stored.values()):
+        if tiles.path.is_relative_to(old):
+            tiles.path = new / tiles.path.relative_to(old)
+
+
 def _task(function: Callable[..., Any], *arguments: Any) -> Any:
     return dask.delayed(function)(*arguments)
 
@@ -208,7 +215,7 @@ def _in_strips(matrix: Lazy) -> Tiles:
 def _spill(matrix: Lazy, *, of: Lazy = None, key: str | None = None) -> Tiles:
     """Return the matrix in scratch tiles, which last as long as it, or else `of`, does."""
     key = key or matrix.name
-    if key not in _spills:
+    if key not in _spills or not _spills[key].path.is_dir():
         folder = mkdtemp(prefix="pybrainmix-", dir=os.environ.get("PYBRAINMIX_SCRATCH"))
         tiles = Tiles.create(Path(folder, "matrix"), matrix.shape, matrix.dtype)
         remove = finalize(tiles, shutil.rmtree, folder, ignore_errors=True)

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import zarr
 from numpy.typing import DTypeLike
-from zarr.codecs import BloscCodec
+from zarr.codecs import BloscCodec, Crc32cCodec
 
+from pybrainmix._core.compute.chunks import WHOLE, Chunks
+from pybrainmix._core.messages import reading, writing
 from pybrainmix._stats import Array
 
 BAND = 16
@@ -16,6 +18,7 @@ BAND = 16
 
 _STRIP_VALUES = 2**25
 _WIDTHS = 2**11, 2**15
+_COMPRESSOR = BloscCodec(cname="lz4", clevel=1, shuffle="shuffle")
 
 
 def strip_width(n_samples: int) -> int:
@@ -23,7 +26,15 @@ def strip_width(n_samples: int) -> int:
     return int(np.clip(2 ** int(np.log2(_STRIP_VALUES / max(n_samples, 1))), *_WIDTHS))
 
 
-@dataclass(frozen=True, eq=False)
+def is_written_whole(array: Any) -> bool:
+    """Tell whether every chunk was written, as ours are. Tiles without the mark show by form."""
+    first = next(iter(array.compressors), None)
+    is_ours = isinstance(first, BloscCodec) and first.clevel == _COMPRESSOR.clevel
+    is_ours = is_ours and array.ndim == 2 and array.chunks[0] == BAND and not array.shards
+    return bool(array.attrs.get(WHOLE)) or is_ours
+
+
+@dataclass(eq=False)
 class Tiles:
     """An array on disk. It travels to workers as a path, and each opens it for itself."""
 
@@ -31,13 +42,16 @@ class Tiles:
     shape: tuple[int, int]
     dtype: np.dtype[Any]
     tile: tuple[int, int]
+    required: Chunks | None
+    """The files that must be there, unless the array's writer may have left some out."""
     ndim = 2
 
     @classmethod
     def open(cls, path: Path) -> "Tiles":
         """Describe an existing array."""
         array = zarr.open_array(path, mode="r")
-        return cls(path.resolve(), array.shape, array.dtype, array.chunks)
+        required = Chunks.of(array) if is_written_whole(array) else None
+        return cls(path.resolve(), array.shape, array.dtype, array.chunks, required)
 
     @classmethod
     def create(cls, path: Path, shape: tuple[int, int], dtype: DTypeLike) -> "Tiles":
@@ -47,8 +61,8 @@ class Tiles:
             shape=shape,
             dtype=dtype,
             chunks=(BAND, max(1, min(shape[1], strip_width(shape[0])))),
-            compressors=BloscCodec(cname="lz4", clevel=1, shuffle="shuffle"),
-            attributes={"encoding-type": "array", "encoding-version": "0.2.0"},
+            compressors=[_COMPRESSOR, Crc32cCodec()],
+            attributes={"encoding-type": "array", "encoding-version": "0.2.0", WHOLE: True},
             overwrite=True,
         )
         return cls.open(path)
@@ -63,7 +77,12 @@ class Tiles:
         return zarr.open_array(self.path, mode=mode).with_config({"write_empty_chunks": True})
 
     def __getitem__(self, key: Any) -> Array:
-        return self._array("r").oindex[key]
+        array = self._array("r")
+        if self.required:
+            self.required.require(self.path, key)
+        with reading(self.path):
+            return array.oindex[key]
 
     def __setitem__(self, key: Any, values: Array) -> None:
-        self._array("r+")[key] = values
+        with writing(self.path):
+            self._array("r+")[key] = values
