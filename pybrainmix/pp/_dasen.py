@@ -11,10 +11,11 @@ from pybrainmix._core import container, obs, provenance
 from pybrainmix._core.compute import blocks
 from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._core.engines import Engine, require_engine
-from pybrainmix._core.messages import listing, log, option, warn
+from pybrainmix._core.messages import listing, log, warn
 from pybrainmix._stats import Array
 from pybrainmix._stats.preprocess.dasen import add_curves, map_onto
 from pybrainmix._stats.preprocess.signals import beta_values
+from pybrainmix.pp import _normalising
 
 Types = Sequence[slice | Array]
 Curves = dict[tuple[int, int], list[Array]]
@@ -33,6 +34,7 @@ def dasen(
     ----------
     adata
         Needs the layers `meth` and `unmeth`, and `var["design"]`. Replaces both layers and `X`.
+        It may have been through `noob`, but through no other normalisation.
     groupby
         A column of `obs`. Each group is normalised on its own, as sorted cell types should be.
     offset
@@ -41,13 +43,12 @@ def dasen(
         "native", or "r" for wateRmelon where it is installed and base R with limma elsewhere.
     """
     require_engine(engine, on_disk=blocks.is_lazy(*adata.layers.values()))
+    _normalising.require_unnormalised(adata, "dasen")
     meth, unmeth = (container.layer(adata, name, "dasen") for name in ("meth", "unmeth"))
     if offset < 0:
         raise ValueError(f"offset must not be negative, but is {offset}.")
-    type_one = _type_one(adata)
+    type_one = _normalising.type_one(adata, "dasen")
     groups = _groups(adata, groupby)
-    if "dasen" in provenance.normalisations(adata):
-        warn("This data has been through dasen before, and is now normalised twice.")
 
     versions = None
     if engine == "r":
@@ -68,22 +69,6 @@ def dasen(
     provenance.record(adata, "dasen", arguments, engine=engine, versions=versions)
     provenance.mark_normalised(adata, "dasen")
     log.info("dasen normalised %d samples (%s engine).", adata.n_obs, engine)
-
-
-def _type_one(adata: AnnData) -> Array:
-    if "design" not in adata.var:
-        raise ValueError(
-            "dasen needs each probe's type in var['design']. Read the data with "
-            + option("manifest")
-            + "."
-        )
-    design = adata.var["design"]
-    if (unknown := ~design.isin(["I", "II"])).any():
-        raise ValueError(
-            f"var['design'] is neither 'I' nor 'II' for {listing(design.index[unknown])}. "
-            "Use the array's own manifest, or leave those probes out."
-        )
-    return (design == "I").to_numpy()
 
 
 def _groups(adata: AnnData, groupby: str | None) -> Array:

@@ -54,7 +54,8 @@ def deconvolve(
         best model), `model_proportions` and `model_cetygo`.
     method
         "houseman"; "gls"; "rpc", the robust regression of EpiDISH; or "auto", which is "gls" for a
-        panel with a covariance and "houseman" for any other.
+        panel with a covariance and "houseman" for any other. Under "rpc", a sample that follows no
+        cell type is named, and gets missing values.
     constraint
         "nonnegative", "sum_to_one" or "at_most_one". By default it is the panel's own,
         "nonnegative" for the published ones and whenever `method="houseman"`.
@@ -79,7 +80,7 @@ def deconvolve(
     parts, missing = [], np.zeros(adata.n_obs, int)
     for estimator, rows in jobs:
         found = estimator(sites.read(estimator.panel.probes).iloc[rows])
-        _check(found, estimator.panel, adata.obs_names[rows])
+        _check(found, estimator, adata.obs_names[rows], adata.n_obs)
         missing[rows] = len(estimator.panel.means) - found.markers
         order = estimator.panel.means.columns.get_indexer(first.cell_types)
         parts.append(Estimate(*(part[:, order] if part.ndim == 2 else part for part in found)))
@@ -132,15 +133,22 @@ def _by_group(
     return [(panel, np.flatnonzero(groups == name)) for name, panel in panels.items()]
 
 
-def _check(found: Estimate, panel: Panel, samples: pd.Index) -> None:
-    """Refuse samples without a solution, and warn of doubtful ones."""
+def _check(found: Estimate, estimator: Estimator, samples: pd.Index, n_samples: int) -> None:
+    """Refuse markers that allow no solution, and warn of doubtful samples."""
+    panel = estimator.panel
     total = len(panel.means)
     if (few := found.markers < MIN_MARKERS).any():
         raise ValueError(
             f"Fewer than {MIN_MARKERS} of the {total} markers of panel {panel.name} are present "
             f"in {listing(samples[few])}. Use a panel for this array, or unfiltered data."
         )
-    if (unsolved := np.isnan(found.proportions).any(axis=1)).any():
+    unsolved = np.isnan(found.proportions).any(axis=1)
+    if estimator.method == "rpc" and 0 < unsolved.sum() < n_samples:
+        warn(
+            f"The betas of {listing(samples[unsolved])} follow no cell type of panel {panel.name}, "
+            "as when a scan has failed, so their proportions are missing."
+        )
+    elif unsolved.any():
         raise ValueError(
             f"The markers of {listing(samples[unsolved])} cannot tell the cell types of panel "
             f"{panel.name} apart. Use a panel with fewer types or more markers."

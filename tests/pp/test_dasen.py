@@ -74,3 +74,12 @@ def test_bad_input_leaves_the_data_alone(raw):
     with pytest.raises(ValueError, match="at least two"):
         pbm.pp.dasen(raw[:1].copy())
     np.testing.assert_array_equal(raw.X, before)
+
+
+def test_normalised_data_is_refused_but_noob_may_come_first(raw):
+    pbm.pp.noob(raw)
+    pbm.pp.dasen(raw)
+    once = raw.X.copy()
+    with pytest.raises(ValueError, match="been through dasen, and dasen would normalise it twice"):
+        pbm.pp.dasen(raw)
+    np.testing.assert_array_equal(raw.X, once)

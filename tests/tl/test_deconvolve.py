@@ -243,3 +243,13 @@ def test_bad_requests_leave_the_data_alone(trained, tmp_path):
             pbm.tl.deconvolve(bulk, chosen, **options)
     assert not bulk.obsm
     assert bulk.obs.empty
+
+
+def test_flat_sample_does_not_stop_rpc(golden):
+    adata, panel = simulated(golden, "bulk")
+    adata.X[1] = 0.5
+    with pytest.warns(UserWarning, match=f"{adata.obs_names[1]} follow no cell type"):
+        pbm.tl.deconvolve(adata, panel, method="rpc")
+    expected = table(golden / "deconv" / "epidish_rpc.csv")
+    expected.iloc[1] = np.nan
+    np.testing.assert_allclose(adata.obsm["proportions"], expected, atol=1e-6)
