@@ -28,7 +28,8 @@ def load_manifest(source: ManifestLike) -> Manifest:
     path = Path(source).expanduser()
     if not path.is_file():
         raise FileNotFoundError(
-            f"No manifest at {path}. Give Illumina's CSV file, or one of {', '.join(ARRAYS)}."
+            f"No manifest at {path}. Give Illumina's CSV file, zipped or not, or one of "
+            f"{', '.join(ARRAYS)}."
         )
     return read_illumina(path)
 
@@ -42,11 +43,8 @@ def published_manifest(value: RValue) -> Manifest | None:
 @cache
 def _load_published(name: str) -> Manifest:
     array = ARRAYS[name]
-    probes = parsed_once(
-        array.ordering.sha256 + array.coordinates.sha256, lambda: read_probes(array)
-    )
     controls = parsed_once(array.controls.sha256, lambda: _read_controls(array.controls))
-    return Manifest(indexed(probes), controls, name, "hg38")
+    return Manifest(indexed(read_probes(array)), controls, name, "hg38")
 
 
 def _read_controls(file: Download) -> pd.DataFrame:

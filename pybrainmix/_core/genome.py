@@ -14,6 +14,10 @@ from pybrainmix._stats.regions import clusters
 
 _BUILD = re.compile(r"(?i)(?:hg|grch|ncbi|lift)(18|19|36|37|38)(?!\d)")
 _UCSC_NAMES = {"18": "hg18", "36": "hg18", "19": "hg19", "37": "hg19", "38": "hg38"}
+# UCSC's names, such as chr22_KI270879v1_alt and chr6_cox_hap2; accessions; and "nowhere".
+_NO_CHROMOSOME = re.compile(
+    r"(?i)^(?:chr)?(?:(?:\d+|[XYM]|Un)_|(?:GL|KI|KN|KQ|KV|KZ|JH|ML)\d{6}|(?:0|Un|\*|)$)"
+)
 
 
 class Genome(NamedTuple):
@@ -47,6 +51,19 @@ def genome_order(var: pd.DataFrame, max_gap: int) -> Genome:
     columns = mapped[np.argsort((chrom.codes.astype(np.int64) << 40 | pos)[mapped], kind="stable")]
     chrom, pos = chrom[columns], pos[columns]
     return Genome(columns, chrom, pos, clusters(chrom.codes, pos, max_gap))
+
+
+def is_primary(chrom: pd.Series | pd.Index | pd.Categorical) -> Array:
+    """Tell which names are chromosomes, and not alternate or unplaced contigs, chr0 or missing.
+
+    Examples
+    --------
+    >>> is_primary(pd.Series(["chr22", "X", "chr22_KI270879v1_alt", "chr0", None])).tolist()
+    [True, True, False, False, False]
+    """
+    names = pd.Categorical(chrom)
+    primary = [not _NO_CHROMOSOME.match(str(name)) for name in names.categories]
+    return np.array([*primary, False])[names.codes]
 
 
 def _natural(name: str) -> str:

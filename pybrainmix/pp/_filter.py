@@ -14,7 +14,7 @@ from pybrainmix._core.messages import listing, log, warn
 from pybrainmix._core.probes import base_names, on_chromosomes
 from pybrainmix._stats import Array
 from pybrainmix.io._lists import read_names
-from pybrainmix.pp._masks import CROSS_HYBRIDISING, SNP_AFFECTED, listed
+from pybrainmix.pp._masks import masked
 
 
 def filter_probes(
@@ -28,7 +28,8 @@ def filter_probes(
 ) -> AnnData:
     """Drop the probes that studies usually leave out.
 
-    Lists match EPICv2's probes by base name. The published ones are downloaded once.
+    Each array has masks of its own, which tell EPICv2's replicates apart. The lists made for 450K
+    and EPIC apply to every array, by base name. All are downloaded once.
 
     Parameters
     ----------
@@ -39,10 +40,12 @@ def filter_probes(
     non_cpg
         Drop the probes whose names start with "ch." or "nv-".
     cross_hybridising
-        Drop those listed by Chen, Price, McCartney or Pidsley et al.
+        Drop those that do not map to one place: those listed by Chen, Price, McCartney, Pidsley,
+        Peters or Zhou et al., those on no chromosome (chr0), and those with a mapping quality
+        under 40.
     snps
         Drop those with a common variant at the CpG or the extension base, by dbSNP 147 or
-        Pidsley et al.
+        Pidsley et al., and those in Zhou et al.'s masks of common variants.
     exclude
         More probes to drop: names, or a text file or workbook in which every name counts.
 
@@ -62,13 +65,11 @@ def filter_probes(
         masks["sex_chromosomes"] = on_chromosomes(adata.var, "X", "Y")
     if non_cpg:
         masks["non_cpg"] = np.asarray(adata.var_names.str.startswith(("ch.", "nv-")), bool)
-    bases = base_names(adata.var_names)
     if exclude is not None:
-        masks["exclude"] = _own_list(adata.var_names, bases, exclude)
-    if cross_hybridising:
-        masks["cross_hybridising"] = bases.isin(listed(CROSS_HYBRIDISING))
-    if snps:
-        masks["snps"] = bases.isin(listed(SNP_AFFECTED))
+        masks["exclude"] = _own_list(adata.var_names, exclude)
+    wanted = {"cross_hybridising": cross_hybridising, "snps": snps}
+    published = masked(adata, [reason for reason, on in wanted.items() if on])
+    masks |= published.probes
 
     dropped = np.any([np.zeros(adata.n_vars, bool), *masks.values()], axis=0)
     counts = {name: int(mask.sum()) for name, mask in masks.items()}
@@ -79,23 +80,26 @@ def filter_probes(
     arguments = {
         "sex_chromosomes": sex_chromosomes,
         "non_cpg": non_cpg,
-        "cross_hybridising": cross_hybridising,
-        "snps": snps,
+        **wanted,
         "exclude": exclude if isinstance(exclude, str | os.PathLike) else exclude is not None,
     }
-    outcome = {"removed_probes": int(dropped.sum()), "removed_by": counts}
+    outcome = {
+        "removed_probes": int(dropped.sum()),
+        "removed_by": counts,
+        "masks": published.sources,
+    }
     provenance.record(result, "filter_probes", arguments | outcome)
     log.info("Removed %d of %d probes (%s).", dropped.sum(), adata.n_vars, named)
     return result
 
 
-def _own_list(probes: pd.Index, bases: pd.Index, source: PathLike | Iterable[str]) -> Array:
+def _own_list(probes: pd.Index, source: PathLike | Iterable[str]) -> Array:
     """A base name takes all its replicates. A suffixed name takes its own probe, on any array."""
     if isinstance(source, str | os.PathLike):
         source = read_names(Path(source).expanduser())
     names = pd.Index([str(name).strip() for name in source], dtype=object)
     wanted = names.str.lower()
-    mask = bases.str.lower().isin(wanted)
+    mask = base_names(probes).str.lower().isin(wanted)
     mask |= probes.str.lower().isin(wanted.append(base_names(names.str.upper()).str.lower()))
     if not mask.any():
         warn(f"The list to exclude names none of this data's probes: {listing(names, 3)}.")

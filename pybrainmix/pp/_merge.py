@@ -1,6 +1,7 @@
 """Combining cohorts across arrays."""
 
 from collections.abc import Iterable, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -11,41 +12,45 @@ from pybrainmix._core import container, obs, provenance
 from pybrainmix._core.compute import blocks
 from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._core.messages import listing, log, warn
-from pybrainmix._core.probes import base_names, on_chromosomes
+from pybrainmix._core.probes import on_chromosomes, site_names
 from pybrainmix._stats import Array
-from pybrainmix.pp._masks import CROSS_HYBRIDISING, SNP_AFFECTED, listed
-from pybrainmix.pp._replicates import collapse_replicates
+from pybrainmix.pp._masks import REASONS, masked
+from pybrainmix.pp._replicates import collapse
 
 
 def merge(*cohorts: AnnData | Iterable[AnnData], mask: bool = True) -> AnnData:
     """Combine cohorts from 450K, EPIC and EPICv2 arrays on the sites that all of them have.
 
-    EPICv2's replicates are collapsed first. Arrays differ systematically, so give
-    `obs["array"]` to the models as a technical covariate.
+    EPICv2's replicates are collapsed first, and the sites that it renamed take their older names.
+    Arrays differ systematically, so give `obs["array"]` to the models as a technical covariate.
 
     Parameters
     ----------
     *cohorts
         Two or more, or one list of them. `var` and the genome build are the first's.
     mask
-        Whether to keep only autosomal probes that are in none of the published lists of
-        cross-hybridising and SNP probes, as Hannon et al. (2024) do.
+        Whether to keep only autosomal sites, less those that `filter_probes` takes for
+        cross-hybridising or SNP probes on any of the arrays, as Hannon et al. (2024) do.
 
     Returns
     -------
     AnnData
-        A new object with every column of `obs`, plus `array` and `cohort` (1, 2, … as text), and
-        the layers and `obsm` tables that all share. Control and out-of-band readings are dropped,
-        so run `qc` and `noob` before merging.
+        A new object with every column of `obs`, plus `array` and `cohort` (1, 2, … as text, counted
+        through earlier merges), and the layers and `obsm` tables that all share. Control and
+        out-of-band readings are dropped, so run `qc`, `noob` and `funnorm` before merging.
     """
     given = [a for item in cohorts for a in ([item] if isinstance(item, AnnData) else item)]
     if len(given) < 2 or not all(isinstance(a, AnnData) for a in given):
         raise ValueError("merge needs at least two AnnData objects.")
-    samples = _samples(given)
+    labels, numbers = _cohort_labels(given)
+    samples = _samples(given, labels)
+    sites = [site_names(a.var_names, a.var.get("older_name")) for a in given]
+    shared = _shared_sites(given, sites, mask)
     parts = [
-        a if base_names(a.var_names).equals(a.var_names) else collapse_replicates(a) for a in given
+        a if names.equals(a.var_names) else collapse(a, names)
+        for a, names in zip(given, sites, strict=True)
     ]
-    shared = _shared_probes(parts, mask)
+    shared = parts[0].var_names[parts[0].var_names.isin(shared)]
     columns = [part.var_names.get_indexer(shared) for part in parts]
 
     def stacked(matrices: Iterable[Matrix]) -> Matrix:
@@ -57,16 +62,40 @@ def merge(*cohorts: AnnData | Iterable[AnnData], mask: bool = True) -> AnnData:
     result = AnnData(
         stacked(map(container.betas, parts)),
         obs=samples,
-        var=first.var.loc[shared].copy(),
+        var=first.var.loc[shared].drop(columns="older_name", errors="ignore"),
         layers={name: stacked(part.layers[name] for part in parts) for name in layers},
         obsm=_tables(parts),
     )
-    _record(result, given, mask)
+    _record(result, given, {"mask": mask, "numbered": numbers})
+    _describe_cell_types(result, given)
     log.info("Merged %d samples on %d shared probes.", *result.shape)
     return result
 
 
-def _samples(cohorts: Sequence[AnnData]) -> pd.DataFrame:
+def _cohort_labels(cohorts: Sequence[AnnData]) -> tuple[list[object], list[str]]:
+    """Return each sample's cohort, and the numbers given out. The user's own labels stay."""
+    columns = [a.obs.get("cohort", pd.Series("1", a.obs_names)).astype(object) for a in cohorts]
+    ours = [_numbers_in(a) if "cohort" in a.obs else ["1"] for a in cohorts]
+    own = {str(x) for c, numbers in zip(columns, ours, strict=True) for x in c[~c.isin(numbers)]}
+    free = (number for number in map(str, count(1)) if number not in own)
+    labels: list[object] = []
+    given: list[str] = []
+    for column, numbers in zip(columns, ours, strict=True):
+        renumbered = {old: next(free) for old in numbers if (column == old).any()}
+        labels += [renumbered.get(label, label) for label in column]
+        given += renumbered.values()
+    return labels, given
+
+
+def _numbers_in(cohort: AnnData) -> list[str]:
+    """Return the labels that an earlier merge made up."""
+    merges = [step.arguments for step in provenance.steps(cohort) if step.name == "merge"]
+    if not merges:
+        return []
+    return merges[-1].get("numbered", [str(i + 1) for i in range(len(merges[-1]["cohorts"]))])
+
+
+def _samples(cohorts: Sequence[AnnData], labels: Sequence[object]) -> pd.DataFrame:
     names = pd.Index(np.concatenate([a.obs_names for a in cohorts]))
     if not names.is_unique:
         raise ValueError(
@@ -74,10 +103,12 @@ def _samples(cohorts: Sequence[AnnData]) -> pd.DataFrame:
             "Rename them, or leave them out of one."
         )
     rows = [
-        {"array": provenance.info(cohort)["array"], "cohort": str(number), **row}
-        for number, cohort in enumerate(cohorts, 1)
+        {"array": provenance.info(cohort)["array"], "cohort": None, **row}
+        for cohort in cohorts
         for row in cohort.obs.to_dict("index").values()
     ]
+    for row, label in zip(rows, labels, strict=True):
+        row["cohort"] = label
     merged = obs.storable(pd.DataFrame(rows, names, dtype=object))
     for name in merged:
         dtypes = [cohort.obs.dtypes.get(name) for cohort in cohorts]
@@ -89,19 +120,18 @@ def _samples(cohorts: Sequence[AnnData]) -> pd.DataFrame:
     return merged
 
 
-def _shared_probes(parts: Sequence[AnnData], mask: bool) -> pd.Index:
-    names = parts[0].var_names
-    kept: Array = np.all([names.isin(part.var_names) for part in parts], axis=0)
+def _shared_sites(cohorts: Sequence[AnnData], sites: Sequence[pd.Index], mask: bool) -> pd.Index:
+    kept: Array = np.all([sites[0].isin(names) for names in sites], axis=0)
     if mask and kept.any():
-        if not any("chrom" in part.var for part in parts):
+        if not any("chrom" in cohort.var for cohort in cohorts):
             warn("No cohort has chromosomes, so the probes on X and Y stay. Read with manifest=.")
-        for part in parts:
-            kept &= ~names.isin(part.var_names[on_chromosomes(part.var, "X", "Y")])
-        kept &= ~names.isin(listed(CROSS_HYBRIDISING + SNP_AFFECTED))
+        for cohort, names in zip(cohorts, sites, strict=True):
+            flags = [on_chromosomes(cohort.var, "X", "Y"), *masked(cohort, REASONS).probes.values()]
+            kept &= ~sites[0].isin(names[np.any(flags, axis=0)])
     if not kept.any():
-        examples = listing([part.var_names[0] for part in parts])
+        examples = listing([names[0] for names in sites])
         raise ValueError(f"The cohorts share no probe that is kept. Theirs are such as {examples}.")
-    return names[kept]
+    return sites[0][kept]
 
 
 def _tables(parts: Sequence[AnnData]) -> dict[str, pd.DataFrame]:
@@ -117,9 +147,32 @@ def _tables(parts: Sequence[AnnData]) -> dict[str, pd.DataFrame]:
     return stacked
 
 
-def _record(result: AnnData, cohorts: Sequence[AnnData], mask: bool) -> None:
+def _describe_cell_types(result: AnnData, cohorts: Sequence[AnnData]) -> None:
+    """Keep the labels and classes of the cell types, which group them into neurons and glia."""
+    if "proportions" not in result.obsm:
+        return
+    types = result.obsm["proportions"].columns
+    tables = [provenance.info(cohort).get("cell_types") for cohort in cohorts]
+    fitting = [t.loc[types] for t in tables if t is not None and set(t.index) == set(types)]
+    if not fitting:
+        return
+    stated = pd.concat(fitting).astype({"class": object})
+    classes = stated["class"][stated["class"] != ""].groupby(level=0)
+    if len(disputed := classes.nunique().loc[lambda counts: counts > 1]):
+        raise ValueError(
+            f"The cohorts' panels put {listing(disputed.index)} in different classes. Deconvolve "
+            "them with one panel."
+        )
+    agreed = {
+        "class": classes.first().reindex(types, fill_value=""),
+        "overlapping": stated["overlapping"].groupby(level=0).any(),
+    }
+    provenance.update(result, cell_types=fitting[0].assign(**agreed))
+
+
+def _record(result: AnnData, cohorts: Sequence[AnnData], arguments: dict[str, object]) -> None:
     records = [provenance.info(cohort) for cohort in cohorts]
-    arrays = "+".join(dict.fromkeys(record["array"] for record in records))
+    arrays = "+".join(dict.fromkeys(name for r in records for name in r["array"].split("+")))
     provenance.update(result, array=arrays, genome_build=records[0]["genome_build"])
     done = [provenance.normalisations(cohort) for cohort in cohorts]
     if any(methods != done[0] for methods in done):
@@ -131,4 +184,4 @@ def _record(result: AnnData, cohorts: Sequence[AnnData], mask: bool) -> None:
         {"array": r["array"], "samples": a.n_obs, "steps": [vars(s) for s in provenance.steps(a)]}
         for r, a in zip(records, cohorts, strict=True)
     ]
-    provenance.record(result, "merge", {"mask": mask, "cohorts": inputs})
+    provenance.record(result, "merge", {**arguments, "cohorts": inputs})

@@ -11,7 +11,7 @@ from pybrainmix._core import container, provenance
 from pybrainmix._core.compute import blocks
 from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._core.messages import log
-from pybrainmix._core.probes import base_names
+from pybrainmix._core.probes import base_names, site_names
 from pybrainmix._stats import Array
 
 Combine = Callable[[Array, Array], Array]
@@ -28,18 +28,29 @@ def collapse_replicates(adata: AnnData) -> AnnData:
     -------
     AnnData
         A new object. `var` is that of each site's first mapped replicate, and `var["replicates"]`
-        counts them. The SNP probes in `obsm["snps"]` are collapsed likewise.
+        counts them. `var["older_name"]` keeps what older arrays call a renamed site. The SNP
+        probes in `obsm["snps"]` are collapsed likewise.
     """
-    betas = container.betas(adata)
     bases = base_names(adata.var_names)
-    sites = pd.factorize(bases)[0]
+    result = collapse(adata, bases)
+    older = pd.Series(site_names(adata.var_names, adata.var.get("older_name")), bases)
+    if len(older := older[older != bases]):
+        older = older[~older.index.duplicated()]
+        result.var["older_name"] = older.reindex(result.var_names).astype("category")
+    return result
+
+
+def collapse(adata: AnnData, names: pd.Index) -> AnnData:
+    """Combine the probes that are given the same name."""
+    betas = container.betas(adata)
+    sites = pd.factorize(names)[0]
     counts = np.bincount(sites)
     unmapped = adata.var["pos"].isna().to_numpy() if "pos" in adata.var else np.zeros(len(sites))
     by_site = np.lexsort((unmapped, sites))
     kept = np.zeros(len(sites), bool)
     kept[by_site[counts.cumsum() - counts]] = True
     result = container.subset(adata, np.ones(adata.n_obs, bool), kept)
-    result.var_names = bases[kept]
+    result.var_names = names[kept]
     if "replicates" not in result.var:
         result.var["replicates"] = counts[sites[kept]]
 

@@ -126,3 +126,25 @@ def test_merge_without_masks_and_its_refusals(three):
         pbm.pp.merge(three[1], three[1])
     with pytest.raises(ValueError, match="share no probe"):
         pbm.pp.merge(three[1], array("27K", ["cg9"]))
+
+
+def test_nested_merges_number_their_cohorts_as_one_merge_does():
+    a, b, c, d = (array(name, ["cg1"]) for name in "abcd")
+    first, second = pbm.pp.merge(a, b, mask=False), pbm.pp.merge(c, d, mask=False)
+    for nested in ([first, second], [first, c, d], [a, pbm.pp.merge(b, second, mask=False)]):
+        merged = pbm.pp.merge(nested, mask=False)
+        assert "".join(merged.obs["cohort"]) == "11223344"
+        assert provenance.info(merged)["array"] == "a+b+c+d"
+    c.obs["cohort"] = "2"
+    own = pbm.pp.merge(pbm.pp.merge(a, c, mask=False), b, d, mask=False)
+    assert "".join(own.obs["cohort"]) == "11223344"
+
+
+def test_merge_keeps_the_classes_of_the_cell_types(data):
+    whole = pbm.io.read_rds(data / "downloads/pfcdata.rda")
+    halves = [whole[:5].copy(), whole[5:].copy()]
+    for adata in (whole, *halves):
+        pbm.tl.deconvolve(adata)
+    described = provenance.info(pbm.pp.merge(halves, mask=False))["cell_types"]
+    assert len(set(described["class"])) == 2
+    pd.testing.assert_frame_equal(described, provenance.info(whole)["cell_types"])

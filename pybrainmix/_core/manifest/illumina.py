@@ -2,8 +2,13 @@
 
 import csv
 import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
+from typing import IO
 
 import pandas as pd
 import pyarrow as pa
@@ -13,7 +18,9 @@ from pybrainmix._core.downloads import parsed_once
 from pybrainmix._core.files import open_bytes
 from pybrainmix._core.manifest.published import ARRAYS
 from pybrainmix._core.manifest.table import (
+    COLUMNS_VERSION,
     Manifest,
+    base_names,
     control_table,
     indexed,
     positions,
@@ -36,7 +43,13 @@ _COLUMNS = {
     "build": (_LABEL, ["genome_build", "genomebuild"]),
     "gene": (_LABEL, ["ucsc_refgene_name", "symbol"]),
     "island": (_LABEL, ["relation_to_ucsc_cpg_island"]),
+    "on_epic": (pa.string(), ["epicv1_loci"]),
+    "on_450k": (pa.string(), ["methyl450_loci"]),
+    "on_27k": (pa.string(), ["methyl27_loci"]),
 }
+_OLDER_ARRAYS = ["on_epic", "on_450k", "on_27k"]
+_HEADING_BYTES = 100_000
+_MOST_BYTES = 2 * 10**9
 _REQUIRED = ["probe", "address_a", "address_b", "channel"]
 _BUILDS = {"36": "hg18", "18": "hg18", "37": "hg19", "19": "hg19", "38": "hg38"}
 _HEADER = re.compile(rb"(?i)(?<![^\r\n])[^\r\n]*Ilmn[ _]?ID[^\r\n]*")
@@ -44,14 +57,14 @@ _CONTROLS = re.compile(rb"\[(?i:controls)\]")
 
 
 def read_illumina(path: Path) -> Manifest:
-    """Read a manifest file, plain or gzipped."""
+    """Read a manifest file, plain, gzipped or zipped."""
     stat = path.stat()
     return _read(path.resolve(), f"{stat.st_size} {stat.st_mtime_ns}")
 
 
 @lru_cache(maxsize=2)
 def _read(path: Path, stamp: str) -> Manifest:
-    table = parsed_once(f"{path} {stamp}", lambda: _parse(path))
+    table = parsed_once(f"{path} {stamp} {COLUMNS_VERSION}", lambda: _parse(path))
     probes = indexed(table)
     array = next((name for name, a in ARRAYS.items() if len(probes) in a.probes), "custom")
     controls = pd.DataFrame(table.attrs["controls"], columns=range(3), dtype=object)
@@ -64,11 +77,34 @@ def _read(path: Path, stamp: str) -> Manifest:
     )
 
 
+@contextmanager
+def _open_zipped(path: Path) -> Iterator[IO[bytes]]:
+    """Open an archive's largest CSV file. Illumina packs notes and lists of probes beside it."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            tables = [m for m in archive.infolist() if m.filename.lower().endswith(".csv")]
+            if not tables:
+                raise ValueError(
+                    f"{path} holds no CSV file, only {listing(archive.namelist(), 3) or 'nothing'}"
+                    ". Download the manifest in CSV format."
+                )
+            with archive.open(max(tables, key=lambda member: member.file_size)) as stream:
+                yield stream
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise ValueError(f"Cannot unzip {path} ({error}). Download it again.") from error
+
+
 def _parse(path: Path) -> pd.DataFrame:
     """Return the probes, with the controls and genome build in `attrs`."""
-    with open_bytes(path) as stream:
-        content = stream.read()
-    header = _HEADER.search(content, 0, 100_000)
+    with _open_zipped(path) if path.suffix.lower() == ".zip" else open_bytes(path) as stream:
+        content = bytearray(stream.read(_HEADING_BYTES))
+        header = _HEADER.search(bytes(content))
+        while header and (more := stream.read(2**24)):
+            content += more
+            if len(content) > _MOST_BYTES:
+                raise ValueError(
+                    f"{path} holds over {_MOST_BYTES // 10**9} GB, more than any manifest."
+                )
     if header is None:
         raise ValueError(
             f"{path} is not an Illumina manifest: it has no column IlmnID. "
@@ -98,6 +134,8 @@ def _parse(path: Path) -> pd.DataFrame:
         table["gene"] = relabel(assay["gene"], pd.Index(genes))
     if "island" in assay:
         table["island"] = assay["island"]
+    if older := [name for name in _OLDER_ARRAYS if name in assay]:
+        table["older_name"] = _older_names(assay["probe"], assay[older])
     table.attrs = {"controls": controls, "genome_build": _build(assay)}
     return table
 
@@ -132,6 +170,19 @@ def _read_assay(body: bytes | memoryview, header: list[str], delimiter: str) -> 
     if "pos" in assay and (assay["pos"].dropna() % 1 != 0).any():
         raise ValueError("MAPINFO holds positions that are not whole numbers.")
     return assay
+
+
+def _older_names(probes: pd.Series, loci: pd.DataFrame) -> pd.Categorical:
+    """Return the newest of each renamed probe's older names. A cell may list several."""
+    own = base_names(pd.Index(probes))
+    listed = pd.concat([loci[array].dropna() for array in loci])
+    if (several := listed.str.contains(";", regex=False)).any():
+        listed = pd.concat([listed[~several], listed[several].str.split(";").explode()])
+    kept_name = listed.index[listed.to_numpy() == own[listed.index]]
+    # A name that the array still uses stays with the probe that bears it.
+    listed = listed[~listed.index.isin(kept_name) & ~listed.isin(own)]
+    listed = listed[listed.str.match(r"c[gh]\S+$")]
+    return pd.Categorical(listed[~listed.index.duplicated()].reindex(probes.index))
 
 
 def _build(assay: pd.DataFrame) -> str:

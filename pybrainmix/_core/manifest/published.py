@@ -4,13 +4,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from pybrainmix._core.downloads import Download
-from pybrainmix._core.manifest.table import (
-    positions,
-    probe_table,
-)
+from pybrainmix._core.downloads import Download, parsed_once
+from pybrainmix._core.manifest.table import COLUMNS_VERSION, positions, probe_table
 
-_ZHOU = "zhou-lab/InfiniumAnnotation/e91f9e992cc60f2f52f15c564e359ac6718d4cfd"
+ZHOU = "zhou-lab/InfiniumAnnotation/e91f9e992cc60f2f52f15c564e359ac6718d4cfd"
 _MEPYLOME = "brj0/mepylome-data/504988957221eabdb99717ddbad7cfcd71c65341"
 _SESAME = "zwdzwd/sesameData/9c712c868cb34985d18518db682b8e32b32c6af5"
 
@@ -28,8 +25,8 @@ class Published:
 
 def _zhou(platform: str, ordering: str, coordinates: str) -> tuple[Download, Download]:
     return (
-        Download(_ZHOU, f"{platform}/{platform}.ordering.tsv.gz", ordering),
-        Download(_ZHOU, f"{platform}/{platform}.hg38.coord.tsv.gz", coordinates),
+        Download(ZHOU, f"{platform}/{platform}.ordering.tsv.gz", ordering),
+        Download(ZHOU, f"{platform}/{platform}.hg38.coord.tsv.gz", coordinates),
     )
 
 
@@ -94,7 +91,12 @@ def array_of_scan(n_addresses: int) -> str | None:
 
 
 def read_probes(array: Published) -> pd.DataFrame:
-    """Download and join an array's addresses and positions."""
+    """Return an array's addresses and positions, downloaded and joined once."""
+    key = f"{array.ordering.sha256} {array.coordinates.sha256} {COLUMNS_VERSION}"
+    return parsed_once(key, lambda: _join(array))
+
+
+def _join(array: Published) -> pd.DataFrame:
     order, place = (
         pd.read_csv(file.fetch(), sep="\t", engine="pyarrow")
         for file in (array.ordering, array.coordinates)
@@ -103,4 +105,5 @@ def read_probes(array: Published) -> pd.DataFrame:
     table = positions(place["CpG_chrm"], place["CpG_beg"] + 1).join(
         probe_table(order["Probe_ID"], order["U"], order["M"], channel)
     )
+    table["mapping_quality"] = place["mapQ"].fillna(0).astype("Int8")
     return table[~table["probe"].str.startswith("ctl_")].reset_index(drop=True)

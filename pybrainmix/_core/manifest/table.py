@@ -1,11 +1,19 @@
 """The Manifest type, and the column conventions that all its sources share."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from pybrainmix._stats import Array
+
+COLUMNS_VERSION = 2
+"""Part of the key of a parsed manifest in the cache. Raise it when the columns change."""
+
+# EPICv2 appends the strand (Top or Bottom), the conversion (Converted or Opposite), the design
+# type and a replicate number.
+_SUFFIX = re.compile(r"_[TB][CO][12]\d+$", re.MULTILINE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,8 +24,8 @@ class Manifest:
     ----------
     probes
         Indexed by probe, `rs` probes included: `chrom`, `pos` (1-based), `design` (I or II),
-        `channel` (Grn or Red, for type I), `address_a`, `address_b`, and `gene` and `island`
-        where known.
+        `channel` (Grn or Red, for type I), `address_a`, `address_b`; and where known `gene`,
+        `island`, `mapping_quality` (0 to 60) and `older_name`, for a site that EPICv2 renamed.
     controls
         `address`, `type` and `name` of each control probe.
     """
@@ -31,6 +39,20 @@ class Manifest:
 def is_snp(names: pd.Index) -> Array:
     """Tell which probe names are genotyping probes."""
     return np.asarray(names, dtype="U2") == "rs"
+
+
+def base_names(probes: pd.Index) -> pd.Index:
+    """Probe names without their EPICv2 suffixes; replicates of one site share a base name.
+
+    Examples
+    --------
+    >>> base_names(pd.Index(["cg00002033_TC11", "cg00000029", "region_12"])).tolist()
+    ['cg00002033', 'cg00000029', 'region_12']
+    """
+    probes = probes.astype(str)
+    # One pass over all the names is several times as quick as one for each.
+    stripped, count = _SUFFIX.subn("", "\n\0".join(probes.tolist()))
+    return pd.Index(stripped.split("\n\0"), name=probes.name) if count else probes
 
 
 def relabel(values: pd.Series, labels: pd.Index) -> pd.Categorical:
