@@ -15,7 +15,7 @@ from anndata import AnnData
 
 import pybrainmix as pbm
 from pybrainmix._core.genome import genome_order
-from pybrainmix._stats.regions import bounds
+from pybrainmix._stats.regions.runs import bounds
 
 Rng = np.random.Generator
 GLIA = {"oligo": 12, "astro": 7.5, "micro": 4.5, "endo": 3.75}

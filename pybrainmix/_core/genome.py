@@ -10,7 +10,7 @@ from pybrainmix._core.manifest.table import positions
 from pybrainmix._core.messages import option
 from pybrainmix._core.provenance import UNKNOWN
 from pybrainmix._stats import Array
-from pybrainmix._stats.regions import clusters
+from pybrainmix._stats.regions.runs import clusters
 
 _BUILD = re.compile(r"(?i)(?:hg|grch|ncbi|lift)(18|19|36|37|38)(?!\d)")
 _UCSC_NAMES = {"18": "hg18", "36": "hg18", "19": "hg19", "37": "hg19", "38": "hg38"}

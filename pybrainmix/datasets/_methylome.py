@@ -9,7 +9,7 @@ from scipy.special import expit
 from pybrainmix._core.genome import genome_order
 from pybrainmix._core.messages import require_choice
 from pybrainmix._stats import Array
-from pybrainmix._stats.regions import bounds
+from pybrainmix._stats.regions.runs import bounds
 
 _SPECIFIC_SHARE = 0.2
 _SHARED_VARIANCE = 0.2

@@ -8,7 +8,8 @@ from scipy.special import stdtrit
 
 from pybrainmix._core import obs
 from pybrainmix._core.messages import listing, log
-from pybrainmix._stats import Array, regions
+from pybrainmix._stats import Array
+from pybrainmix._stats.regions.runs import clusters, find_runs
 from pybrainmix._stats.deconvolve import markers
 from pybrainmix.panels._estimate import MIN_MARKERS
 from pybrainmix.panels._panel import Panel
@@ -52,8 +53,8 @@ def _strongest(reference: Reference, total: int, cutoff: float, max_gap: int) ->
     critical = -stdtrit(len(reference.used) - 2, _MEMBER_P / 2)
     tests = (markers.against_rest(summary, k) for k in range(len(reference.cell_types)))
     tracks = np.stack([difference * (np.abs(t) > critical) for difference, t in tests])
-    clusters = regions.clusters(pd.factorize(chrom)[0], pos, max_gap)
-    runs = regions.find_runs(tracks, clusters, -cutoff, cutoff)
+    cluster = clusters(pd.factorize(chrom)[0], pos, max_gap)
+    runs = find_runs(tracks, cluster, -cutoff, cutoff)
 
     # The cell types take turns, and a probe joins one region only.
     turn = pd.Series(-np.abs(runs.total)).groupby(runs.track).rank(method="first").to_numpy()

@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from pybrainmix._core.messages import require_choice
 from pybrainmix._stats import Array
-from pybrainmix._stats.linear import LeastSquares
+from pybrainmix._stats.model.linear import LeastSquares
 from pybrainmix.tl._terms import Names, Term, as_list, require_estimable, term
 
 

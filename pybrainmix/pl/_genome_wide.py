@@ -10,8 +10,8 @@ from pybrainmix._core.genome import genome_order
 from pybrainmix._core.messages import listing, require_choice
 from pybrainmix._core.provenance import UNKNOWN
 from pybrainmix._stats import Array
-from pybrainmix._stats.multiple import inflation
-from pybrainmix._stats.regions import bounds
+from pybrainmix._stats.model.multiple import inflation
+from pybrainmix._stats.regions.runs import bounds
 from pybrainmix.pl._axes import (
     SMALL,
     dots,

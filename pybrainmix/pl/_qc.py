@@ -18,7 +18,7 @@ from pybrainmix.pl._samples import by_group, flag, groups_of
 from pybrainmix.pp import qc_summary
 from pybrainmix.pp._qc.sex import stated_sex
 from pybrainmix.pp._sorting import _TYPE_COLUMNS
-from pybrainmix.tl._calibration import survey
+from pybrainmix.tl._hidden_structure import survey
 
 _DENSITY_PROBES = 20_000
 _MOST_CURVES = 150

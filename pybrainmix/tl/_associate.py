@@ -8,8 +8,8 @@ from scipy.special import fdtrc, stdtr, stdtrit
 from pybrainmix._core.compute.threads import one_blas_thread
 from pybrainmix._core.messages import listing, require_choice, warn
 from pybrainmix._stats import Array
-from pybrainmix._stats.linear import Fit, LeastSquares
-from pybrainmix._stats.multiple import benjamini_hochberg
+from pybrainmix._stats.model.linear import Fit, LeastSquares
+from pybrainmix._stats.model.multiple import benjamini_hochberg
 from pybrainmix.tl._terms import Names, Term, as_list, require_estimable, term, variable_term
 
 

@@ -10,9 +10,9 @@ from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._core.genome import Genome
 from pybrainmix._core.messages import log
 from pybrainmix._stats import Array
-from pybrainmix._stats.bumphunter import Coefficients, compare, upper_quantile
-from pybrainmix._stats.regions import Runs
-from pybrainmix._stats.smoothers import Smoother
+from pybrainmix._stats.regions.bumphunter import Coefficients, compare, upper_quantile
+from pybrainmix._stats.regions.runs import Runs
+from pybrainmix._stats.regions.smoothers import Smoother
 from pybrainmix.tl._design import Study
 from pybrainmix.tl._region_table import gather, over_clusters, region_table
 

@@ -11,7 +11,7 @@ from scipy.special import fdtrc
 from pybrainmix._core import obs
 from pybrainmix._core.messages import listing, option, require_choice, warn
 from pybrainmix._stats import Array
-from pybrainmix._stats.design import Design
+from pybrainmix._stats.model.design import Design
 from pybrainmix.tl._composition import CellTypes, composition
 from pybrainmix.tl._terms import Names, Term, as_list, require_estimable, term, variable_term
 

@@ -9,8 +9,8 @@ from scipy.special import ndtr, ndtri
 
 from pybrainmix._core.messages import listing, require_choice
 from pybrainmix._stats import Array
-from pybrainmix._stats.meta import Method, pool
-from pybrainmix._stats.multiple import benjamini_hochberg
+from pybrainmix._stats.model.meta import Method, pool
+from pybrainmix._stats.model.multiple import benjamini_hochberg
 from pybrainmix.tl._terms import Names, as_list
 
 _KEYS = ("probe", "outcome", "cell_type", "contrast")

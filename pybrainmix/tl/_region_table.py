@@ -12,7 +12,7 @@ from pybrainmix._core.compute import blocks
 from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._core.genome import Genome
 from pybrainmix._stats import Array
-from pybrainmix._stats.regions import Runs, bounds
+from pybrainmix._stats.regions.runs import Runs, bounds
 from pybrainmix.tl._design import Study
 
 T = TypeVar("T")

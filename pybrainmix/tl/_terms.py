@@ -11,7 +11,7 @@ from anndata import AnnData
 from pybrainmix._core import obs
 from pybrainmix._core.messages import listing, log, require_choice
 from pybrainmix._stats import Array
-from pybrainmix._stats.linear import independent_columns
+from pybrainmix._stats.model.linear import independent_columns
 
 _BATCH = re.compile(r"(?i)(?<![a-z])(slide|plate|batch|chip|sentrix|cohort)(?![a-z])")
 _MOST_NUMBERED_GROUPS = 8

@@ -22,7 +22,7 @@ from pybrainmix._core.messages import log, message_of, require_choice
 from pybrainmix.io._zarr import write_annotations
 from pybrainmix.panels._published import BRAIN_MODELS, resolve
 from pybrainmix.pp._qc import CHECKS
-from pybrainmix.tl._calibration import survey
+from pybrainmix.tl._hidden_structure import survey
 from pybrainmix.workflow import pipeline
 from pybrainmix.workflow.inputs import Source
 from pybrainmix.workflow.outputs import require_free, result_folder, write_csv

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import false_discovery_control
 
-from pybrainmix._stats.linear import LeastSquares, split
-from pybrainmix._stats.multiple import benjamini_hochberg
+from pybrainmix._stats.model.linear import LeastSquares, split
+from pybrainmix._stats.model.multiple import benjamini_hochberg
 
 
 def problem(seed, missing):

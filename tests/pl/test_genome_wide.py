@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import pybrainmix as pbm
-from pybrainmix._stats.multiple import benjamini_hochberg
+from pybrainmix._stats.model.multiple import benjamini_hochberg
 from tests.pl.drawn import keys, points, styled
 
 COLORS = pbm.pl.cell_type_colors(["neuron", "glia"])

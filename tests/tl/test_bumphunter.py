@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pybrainmix as pbm
-from pybrainmix._stats.bumphunter import upper_quantile
-from pybrainmix._stats.regions import clusters
-from pybrainmix._stats.smoothers import smooth
+from pybrainmix._stats.regions.bumphunter import upper_quantile
+from pybrainmix._stats.regions.runs import clusters
+from pybrainmix._stats.regions.smoothers import smooth
 from tests.support import as_adata, table
 
 REGION = {"chrom": "chr", "start": "start", "end": "end", "n_probes": "L"}

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import pybrainmix as pbm
-from pybrainmix._stats.tails import f_tail
+from pybrainmix._stats.model.tails import f_tail
 from tests.support import as_adata, table
 
 

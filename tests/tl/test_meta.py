@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pybrainmix as pbm
-from pybrainmix._stats.meta import pool
-from pybrainmix._stats.multiple import benjamini_hochberg
+from pybrainmix._stats.model.meta import pool
+from pybrainmix._stats.model.multiple import benjamini_hochberg
 from tests.support import table
 
 NAMES = {"k": "n_cohorts", "p": "p_value", "Q": "q", "Q_p": "q_p_value", "I2": "i2"}

@@ -19,7 +19,7 @@ from pybrainmix import pl
 from pybrainmix._core import container, provenance
 from pybrainmix._core.messages import warn
 from pybrainmix.pl._samples import groups_of
-from pybrainmix.tl._calibration import survey
+from pybrainmix.tl._hidden_structure import survey
 from pybrainmix.workflow.report.tables import ALPHA, place
 from pybrainmix.workflow.results import Results
 

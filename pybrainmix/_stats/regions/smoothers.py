@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from pybrainmix._stats import Array
-from pybrainmix._stats.regions import bounds
+from pybrainmix._stats.regions.runs import bounds
 
 Smoother = Literal["locfit", "loess", "runmed"]
 

@@ -16,13 +16,13 @@ from pybrainmix._core import container
 from pybrainmix._core.compute import threads
 from pybrainmix._core.messages import log, progress, require_choice
 from pybrainmix._stats import Array
-from pybrainmix._stats.denoise import MAX_FACTORS
-from pybrainmix._stats.design import Design
-from pybrainmix._stats.linear import split
-from pybrainmix.tl._calibration import calibrated, survey
+from pybrainmix._stats.model.denoise import MAX_FACTORS
+from pybrainmix._stats.model.design import Design
+from pybrainmix._stats.model.linear import split
 from pybrainmix.tl._composition import CellTypes, composition
 from pybrainmix.tl._design import Model, Study, study
-from pybrainmix.tl._differential import Method, fit_sites
+from pybrainmix.tl._hidden_structure import calibrated, survey
+from pybrainmix.tl._sites import Method, fit_sites
 from pybrainmix.tl._terms import Names
 
 _PROBES = 20_000

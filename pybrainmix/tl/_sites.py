@@ -12,13 +12,13 @@ from pybrainmix._core.compute import blocks, threads
 from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._core.messages import log, require_choice
 from pybrainmix._stats import Array
-from pybrainmix._stats.denoise import MAX_FACTORS
-from pybrainmix._stats.multiple import benjamini_hochberg, inflation
-from pybrainmix._stats.sites import SiteModel, Summary, concatenate, variances
-from pybrainmix._stats.tails import f_tail
-from pybrainmix.tl._calibration import calibrated, donors_of, survey
+from pybrainmix._stats.model.denoise import MAX_FACTORS
+from pybrainmix._stats.model.multiple import benjamini_hochberg, inflation
+from pybrainmix._stats.model.sites import SiteModel, Summary, concatenate, variances
+from pybrainmix._stats.model.tails import f_tail
 from pybrainmix.tl._composition import CellTypes
 from pybrainmix.tl._design import Model, Study, study
+from pybrainmix.tl._hidden_structure import calibrated, donors_of, survey
 from pybrainmix.tl._terms import Names
 
 Method = Literal["calibrated", "ols"]

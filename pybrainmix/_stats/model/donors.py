@@ -8,8 +8,8 @@ probe's own mean squares within and between donors.
 import numpy as np
 
 from pybrainmix._stats import Array
-from pybrainmix._stats.design import Design
-from pybrainmix._stats.linear import Fit, LeastSquares, independent_columns
+from pybrainmix._stats.model.design import Design
+from pybrainmix._stats.model.linear import Fit, LeastSquares, independent_columns
 
 _RATIOS = 0.01, 100
 

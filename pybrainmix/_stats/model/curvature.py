@@ -12,24 +12,24 @@ from typing import NamedTuple
 import numpy as np
 
 from pybrainmix._stats import Array
-from pybrainmix._stats.design import Design, products
-from pybrainmix._stats.linear import split
+from pybrainmix._stats.model.design import Design, products
+from pybrainmix._stats.model.linear import split
 
 _YARDSTICKS = 64
 
 
-class Caution(NamedTuple):
+class Allowance(NamedTuple):
     """How readily, and how amply, curvature is allowed for."""
 
     threshold: float
     """By how many SDs of an arbitrary direction the quadratic terms must stand out."""
-    allowance: float
+    factor: float
     """What the measured variance is multiplied by, since some probes bend far more than others."""
 
 
-SITES = Caution(3, 1.5)
+SITES = Allowance(3, 1.5)
 # Neighbours bend alike, so a region adds up what is too slight to matter at one site.
-REGIONS = Caution(2, 12)
+REGIONS = Allowance(2, 12)
 
 
 class Curvature:
@@ -57,11 +57,14 @@ class Curvature:
         variance = np.einsum("np,np->p", rest, rest) / self._df + 1e-12
         return np.square(self._directions @ rest) @ (1 / variance)
 
-    def random_effects(self, squares: Array, caution: Caution) -> Array | None:
+    def random_effects(self, squares: Array, allowance: Allowance) -> Array | None:
         """Return the terms, scaled to their coefficients' SD, or None if the data is linear."""
         along, arbitrary = squares[:-_YARDSTICKS], squares[-_YARDSTICKS:]
         excess = self._weights @ (along / arbitrary.mean() - 1)
         size = np.linalg.norm(self._weights)
-        if size < 1e-12 or excess <= caution.threshold * size * arbitrary.std() / arbitrary.mean():
+        if (
+            size < 1e-12
+            or excess <= allowance.threshold * size * arbitrary.std() / arbitrary.mean()
+        ):
             return None
-        return self._terms * np.sqrt(caution.allowance * excess) / size
+        return self._terms * np.sqrt(allowance.factor * excess) / size

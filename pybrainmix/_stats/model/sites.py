@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pybrainmix._stats import Array
-from pybrainmix._stats.design import Design
-from pybrainmix._stats.donors import Donors
-from pybrainmix._stats.moderation import fit_prior, variance_trend
+from pybrainmix._stats.model.design import Design
+from pybrainmix._stats.model.donors import Donors
+from pybrainmix._stats.model.moderation import fit_prior, variance_trend
 
 
 class Summary(NamedTuple):
@@ -23,7 +23,7 @@ class Summary(NamedTuple):
     """One row, or two with donors: within them and between them."""
     df: Array
     n: Array
-    landscape: Array
+    variance_predictors: Array
     """What predicts a probe's variance: its mean, and how much composition moves it."""
 
 
@@ -42,12 +42,20 @@ class SiteModel:
         fit = self._solver.fit(values)
         explained, counts = map(np.stack, zip(*map(fit.explained, self.contrasts), strict=True))
         strata = self._donors.strata(fit, values) if self._donors else (fit.rss[None], fit.df[None])
-        landscape = self._landscape(values, fit.n) if self._trend else np.empty((0, len(fit.n)))
+        variance_predictors = (
+            self._variance_predictors(values, fit.n) if self._trend else np.empty((0, len(fit.n)))
+        )
         return Summary(
-            fit.estimate, fit.unscaled.copy(), explained, counts, *strata, fit.n, landscape
+            fit.estimate,
+            fit.unscaled.copy(),
+            explained,
+            counts,
+            *strata,
+            fit.n,
+            variance_predictors,
         )
 
-    def _landscape(self, values: Array, n: Array) -> Array:
+    def _variance_predictors(self, values: Array, n: Array) -> Array:
         complete = n.min() == len(values)
         mean = (values if complete else np.nan_to_num(values)).sum(axis=0) / np.maximum(n, 1)
         if not self._composition.size:
@@ -77,7 +85,7 @@ def variances(summary: Summary, *, moderated: bool) -> tuple[Array, Array]:
     variance = summary.rss / np.where(summary.df > 0, summary.df, np.nan)
     df = summary.df.astype(float)
     for row, own in enumerate(summary.df if moderated else []):
-        scale = variance_trend(variance[row], list(summary.landscape))
+        scale = variance_trend(variance[row], list(summary.variance_predictors))
         prior = fit_prior(variance[row] / scale, own)
         variance[row] = scale * prior.moderate(variance[row] / scale, own)
         df[row] = np.minimum(own + prior.df, own.sum())

@@ -11,15 +11,15 @@ from pybrainmix._core.compute import blocks, threads
 from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._core.messages import log, option, warn
 from pybrainmix._stats import Array
-from pybrainmix._stats.curvature import REGIONS, SITES, Curvature
-from pybrainmix._stats.denoise import (
+from pybrainmix._stats.model.curvature import REGIONS, SITES, Curvature
+from pybrainmix._stats.model.denoise import (
     composition_signal,
     denoise,
     factors_for_resampling,
     most_informative,
     signal_strength,
 )
-from pybrainmix._stats.donors import Donors
+from pybrainmix._stats.model.donors import Donors
 from pybrainmix.tl._design import Study
 
 MIN_PROBES = 200

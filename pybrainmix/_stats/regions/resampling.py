@@ -14,10 +14,10 @@ import numpy as np
 from scipy.special import stdtrit
 
 from pybrainmix._stats import Array
-from pybrainmix._stats.design import Design
-from pybrainmix._stats.linear import Whitener, split
-from pybrainmix._stats.moderation import fit_prior
-from pybrainmix._stats.regions import Runs, join_runs
+from pybrainmix._stats.model.design import Design
+from pybrainmix._stats.model.linear import Whitener, split
+from pybrainmix._stats.model.moderation import fit_prior
+from pybrainmix._stats.regions.runs import Runs, join_runs
 
 _CUTOFF_P = 0.02
 _NEIGHBOUR = 0.5

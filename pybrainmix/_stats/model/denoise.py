@@ -15,9 +15,9 @@ from scipy.linalg import eigh
 from scipy.special import fdtrc
 
 from pybrainmix._stats import Array
-from pybrainmix._stats.design import Design
-from pybrainmix._stats.linear import LeastSquares, split
-from pybrainmix._stats.moderation import fit_prior
+from pybrainmix._stats.model.design import Design
+from pybrainmix._stats.model.linear import LeastSquares, split
+from pybrainmix._stats.model.moderation import fit_prior
 
 MAX_FACTORS = 10
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from pybrainmix._stats import Array
-from pybrainmix._stats.design import Design
-from pybrainmix._stats.linear import split
-from pybrainmix._stats.regions import Runs, find_runs
-from pybrainmix._stats.smoothers import Smoother, smooth
+from pybrainmix._stats.model.design import Design
+from pybrainmix._stats.model.linear import split
+from pybrainmix._stats.regions.runs import Runs, find_runs
+from pybrainmix._stats.regions.smoothers import Smoother, smooth
 
 # What bumphunter allows for rounding when it asks whether one number reaches another.
 _SLACK = float(np.sqrt(np.finfo(float).eps))

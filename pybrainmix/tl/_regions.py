@@ -14,17 +14,17 @@ from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._core.genome import Genome, genome_order
 from pybrainmix._core.messages import require_choice, warn
 from pybrainmix._stats import Array
-from pybrainmix._stats.bumps import N_BINS, BumpModel, judge
-from pybrainmix._stats.denoise import MAX_FACTORS
-from pybrainmix._stats.linear import LeastSquares
-from pybrainmix._stats.regions import Runs
-from pybrainmix._stats.smoothers import Smoother
+from pybrainmix._stats.model.denoise import MAX_FACTORS
+from pybrainmix._stats.model.linear import LeastSquares
+from pybrainmix._stats.regions.resampling import N_BINS, BumpModel, judge
+from pybrainmix._stats.regions.runs import Runs
+from pybrainmix._stats.regions.smoothers import Smoother
 from pybrainmix.tl._bumphunter import Cutoff, bumphunter_regions, read_permutations
-from pybrainmix.tl._calibration import calibrated, donors_of, survey
 from pybrainmix.tl._composition import CellTypes
 from pybrainmix.tl._design import Model, Study, study
-from pybrainmix.tl._differential import describe
+from pybrainmix.tl._hidden_structure import calibrated, donors_of, survey
 from pybrainmix.tl._region_table import gather, over_clusters, region_table
+from pybrainmix.tl._sites import describe
 from pybrainmix.tl._terms import Names
 
 Method = Literal["calibrated", "bumphunter"]

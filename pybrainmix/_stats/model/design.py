@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pybrainmix._stats import Array
-from pybrainmix._stats.linear import LeastSquares, independent_columns
+from pybrainmix._stats.model.linear import LeastSquares, independent_columns
 
 
 def products(values: Array, weights: Array) -> Array:

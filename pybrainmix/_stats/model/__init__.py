@@ -1,0 +1,1 @@
+"""Kernels of the linear models: fitting, testing and pooling."""

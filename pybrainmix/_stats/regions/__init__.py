@@ -1,0 +1,1 @@
+"""Kernels that find regions and judge them."""
