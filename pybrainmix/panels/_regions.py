@@ -9,8 +9,8 @@ from scipy.special import stdtrit
 from pybrainmix._core import obs
 from pybrainmix._core.messages import listing, log
 from pybrainmix._stats import Array
-from pybrainmix._stats.regions.runs import clusters, find_runs
 from pybrainmix._stats.deconvolve import markers
+from pybrainmix._stats.regions.runs import clusters, find_runs
 from pybrainmix.panels._estimate import MIN_MARKERS
 from pybrainmix.panels._panel import Panel
 from pybrainmix.panels._reference import Reference

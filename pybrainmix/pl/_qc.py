@@ -18,7 +18,7 @@ from pybrainmix.pl._samples import by_group, flag, groups_of
 from pybrainmix.pp import qc_summary
 from pybrainmix.pp._qc.sex import stated_sex
 from pybrainmix.pp._sorting import _TYPE_COLUMNS
-from pybrainmix.tl._hidden_structure import survey
+from pybrainmix.tl._betas import sample_of_probes
 
 _DENSITY_PROBES = 20_000
 _MOST_CURVES = 150
@@ -173,7 +173,7 @@ def densities(adata: AnnData, *, before: AnnData | None = None, ax: Axes | None 
 
 def _curves(betas: Matrix) -> Array:
     """Return samples × points × (beta, density): histograms, smoothed by a normal kernel."""
-    values = survey(betas, _DENSITY_PROBES)
+    values = sample_of_probes(betas, _DENSITY_PROBES)
     bins = (np.clip(row[~np.isnan(row)] * _BINS, 0, _BINS - 1).astype(int) for row in values)
     counts = np.array([np.bincount(row, minlength=_BINS) for row in bins])
     grid = (np.arange(_BINS) + 0.5) / _BINS

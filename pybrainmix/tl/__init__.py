@@ -3,19 +3,20 @@
 from pybrainmix.tl._annotate import annotate
 from pybrainmix.tl._associate import associate
 from pybrainmix.tl._deconvolve import deconvolve
+from pybrainmix.tl._fit import Fit, fit
 from pybrainmix.tl._meta import meta_analyze
-from pybrainmix.tl._null_studies import calibrate
 from pybrainmix.tl._reconstruct import reconstruct
-from pybrainmix.tl._regions import bumphunt
-from pybrainmix.tl._sites import differential
+from pybrainmix.tl._shorthands import bumphunt, calibrate, differential
 
 __all__ = [
+    "Fit",
     "annotate",
     "associate",
     "bumphunt",
     "calibrate",
     "deconvolve",
     "differential",
+    "fit",
     "meta_analyze",
     "reconstruct",
 ]

@@ -1,16 +1,22 @@
 """Composition as an outcome."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy.special import fdtrc, stdtr, stdtrit
+from scipy.special import stdtrit
 
+from pybrainmix._core import obs
 from pybrainmix._core.compute.threads import one_blas_thread
 from pybrainmix._core.messages import listing, require_choice, warn
 from pybrainmix._stats import Array
-from pybrainmix._stats.model.linear import Fit, LeastSquares
+from pybrainmix._stats.model.donors import Donors
 from pybrainmix._stats.model.multiple import benjamini_hochberg
-from pybrainmix.tl._terms import Names, Term, as_list, require_estimable, term, variable_term
+from pybrainmix._stats.model.sites import SiteModel
+from pybrainmix.tl._design import Options, Study, study
+from pybrainmix.tl._samples import Missing, complete_rows, sample_data
+from pybrainmix.tl._terms import Names, as_list
 
 
 @one_blas_thread()
@@ -22,6 +28,9 @@ def associate(
     batch: str | None = None,
     outcomes: Names | None = None,
     reference: object = None,
+    block: str | None = None,
+    contrasts: Names = (),
+    missing: Missing = "error",
 ) -> pd.DataFrame:
     """Regress each cell type's proportion, and CETYGO, on a phenotype.
 
@@ -30,9 +39,9 @@ def associate(
     adata
         Deconvolved samples. It is not changed.
     variable
-        The column of `obs` to test: a number, or groups.
+        The term to test, as in `fit`: a number, groups or an interaction.
     covariates
-        Columns to adjust for. "age^2" is the square of the column `age` about its mean, so that
+        Terms to adjust for. "age^2" is the square of the column `age` about its mean, so that
         the effect of `age` stays the slope at the mean age.
     batch
         A column of groups, such as the slide. The model adjusts for it, and tests it by comparing
@@ -40,50 +49,48 @@ def associate(
     outcomes
         Tables of `obsm`, such as "best_estimates" or "model_cetygo", or numeric columns of `obs`.
         By default "proportions" and, if it is there, "cetygo".
-    reference
-        The level of `variable` that the others are compared with.
+    reference, block, contrasts, missing
+        As in `fit`. Name the donor as `block` if some gave several samples.
 
     Returns
     -------
-    A row per `outcome` and `contrast`: `estimate`, `se`, `t`, `df`, `p_value`; `fdr` and
-    `p_bonferroni`, over the outcomes of one table and contrast; the 95% interval `ci_low`,
-    `ci_high`; and `n`. With a batch, also `batch_f`, `batch_df`, `batch_p_value` and
-    `batch_p_bonferroni`.
+    DataFrame
+        A row per `outcome` and `contrast`: `estimate`, `se`, `t`, `df`, `p_value`; `fdr` and
+        `p_bonferroni`, over the outcomes of one table and contrast; the 95% interval `ci_low`,
+        `ci_high`; `n`; and for three levels or more `p_overall`. With a batch, also `batch_f`,
+        `batch_df`, `batch_p_value` and `batch_p_bonferroni`.
     """
-    tested = variable_term(adata, variable, reference)
-    terms = [tested, *(_covariate(adata, name) for name in as_list(covariates))]
+    options = Options(
+        variable,
+        as_list(covariates),
+        as_list(batch),
+        "M1",
+        "ols",
+        None,
+        block,
+        reference,
+        contrasts,
+    )
+    rows = complete_rows(adata, options.columns(adata), missing)
+    samples = sample_data(adata, rows)
     if batch is not None:
-        # Any reference level makes groups of a column, even of slide numbers.
-        terms.append(term(adata, batch, reference=adata.obs.get(batch, pd.Series([0])).iloc[0]))
-    design = np.column_stack([np.ones(adata.n_obs), *(each.values for each in terms)])
-    names = np.array(["the intercept", *(each.name for each in terms for _ in each.labels)])
-    require_estimable(design, list(names))
-    model = LeastSquares(design, np.eye(len(names)))
-    reduced = None
-    if batch is not None:
-        others = design[:, : -len(terms[-1].labels)]
-        reduced = LeastSquares(others, np.eye(others.shape[1]))
+        require_choice("sample column", batch, samples.obs.columns)
+        # As labels, even slide numbers are groups.
+        samples.obs[batch] = obs.groups(samples, batch).rename_categories(f"{batch} {{}}".format)
+    planned = study(samples, options)
 
     tables = []
-    for values in _outcomes(adata, outcomes):
-        fit = model.fit(values.to_numpy())
-        batch_test = {} if reduced is None else _nested(reduced.fit(values.to_numpy()), fit)
-        for row, contrast in enumerate(tested.labels, 1):
-            columns = {"outcome": values.columns, "contrast": contrast, **_test(fit, row)}
-            tables.append(pd.DataFrame(columns | batch_test))
+    for values in _outcomes(samples, outcomes):
+        tests = _tests(planned, values.to_numpy())
+        batch_test = {} if batch is None else _batch_test(planned, batch, values.to_numpy())
+        for row, contrast in enumerate(planned.contrasts):
+            columns = _with_intervals({name: each[row] for name, each in tests.items()})
+            names = {"outcome": values.columns, "contrast": contrast}
+            tables.append(pd.DataFrame(names | columns | batch_test))
     table = pd.concat(tables, ignore_index=True)
     if len(untested := table.loc[table["p_value"].isna(), "outcome"].unique()):
         warn(f"{listing(untested)} cannot be tested: it does not vary, or has too few values.")
     return table
-
-
-def _covariate(adata: AnnData, name: str) -> Term:
-    if name in adata.obs or not name.endswith("^2"):
-        return term(adata, name)
-    linear = term(adata, name.removesuffix("^2"))
-    if linear.levels:
-        raise ValueError(f"Column {linear.name!r} holds groups, so it cannot be squared.")
-    return Term(name, (linear.values - linear.values.mean()) ** 2, [name], [])
 
 
 def _outcomes(adata: AnnData, outcomes: Names | None) -> list[pd.DataFrame]:
@@ -100,32 +107,40 @@ def _outcomes(adata: AnnData, outcomes: Names | None) -> list[pd.DataFrame]:
     return [family.rename(columns=str).astype(float) for family in families]
 
 
-def _test(fit: Fit, row: int) -> dict[str, Array]:
-    estimate = fit.estimate[row]
-    se = np.sqrt(fit.unscaled[row] * np.where(fit.rss > 0, fit.variance, np.nan))
-    se[np.isnan(estimate)] = np.nan
-    p = 2 * stdtr(fit.df, -np.abs(estimate / se))
-    margin = stdtrit(fit.df, 0.975) * se
+def _tests(planned: Study, values: Array) -> dict[str, Array]:
+    """Test outcomes as sites are tested. With blocks, each has a correlation of its own."""
+    design, blocks = planned.design, planned.blocks
+    parts = []
+    for part in [values] if blocks is None else np.hsplit(values, values.shape[1]):
+        model = SiteModel(design, None if blocks is None else Donors(design, blocks, part))
+        parts.append(model.test(model.summarise(part)))
+    return {name: np.hstack([part[name] for part in parts]) for name in parts[0]}
+
+
+def _with_intervals(test: dict[str, Array]) -> dict[str, Array]:
+    p, margin = test["p_value"], stdtrit(test["df"], 0.975) * test["se"]
     return {
-        "estimate": estimate,
-        "se": se,
-        "t": estimate / se,
-        "df": fit.df,
-        "p_value": p,
+        **{name: test[name] for name in ("estimate", "se", "t", "df", "p_value")},
         "fdr": benjamini_hochberg(p),
         "p_bonferroni": _bonferroni(p),
-        "ci_low": estimate - margin,
-        "ci_high": estimate + margin,
-        "n": fit.n,
+        "ci_low": test["estimate"] - margin,
+        "ci_high": test["estimate"] + margin,
+        **{name: test[name] for name in ("n", "p_overall") if name in test},
     }
 
 
-def _nested(reduced: Fit, full: Fit) -> dict[str, Array]:
-    """Test the columns that the full model adds. An outcome's absent batches do not count."""
-    df = reduced.df - full.df
-    noise = np.where((df > 0) & (full.rss > 0), df * full.variance, np.nan)
-    f = np.maximum(reduced.rss - full.rss, 0) / noise
-    p = fdtrc(df, full.df, f)
+def _batch_test(planned: Study, batch: str, values: Array) -> dict[str, Array]:
+    """Test the batch as if it were the variable. An outcome's absent batches do not count."""
+    tested = next(each.values for each in planned.covariates if each.name == batch)
+    others = [each.values for each in (planned.variable, *planned.covariates) if each.name != batch]
+    design = planned.design._replace(
+        variable=tested, covariates=np.hstack(others), contrasts=np.eye(tested.shape[1])
+    )
+    test = {name: each[0] for name, each in _tests(replace(planned, design=design), values).items()}
+    if "p_overall" in test:
+        f, df, p = test["f_overall"], test["rank_overall"].astype(int), test["p_overall"]
+    else:
+        f, df, p = test["t"] ** 2, np.isfinite(test["estimate"]).astype(int), test["p_value"]
     return {"batch_f": f, "batch_df": df, "batch_p_value": p, "batch_p_bonferroni": _bonferroni(p)}
 
 

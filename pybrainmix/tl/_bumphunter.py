@@ -6,22 +6,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._core.genome import Genome
 from pybrainmix._core.messages import log
 from pybrainmix._stats import Array
 from pybrainmix._stats.regions.bumphunter import Coefficients, compare, upper_quantile
 from pybrainmix._stats.regions.runs import Runs
 from pybrainmix._stats.regions.smoothers import Smoother
-from pybrainmix.tl._design import Study
-from pybrainmix.tl._region_table import gather, over_clusters, region_table
+from pybrainmix.tl._hidden_structure import Analysis
+from pybrainmix.tl._region_table import gather, region_table
 
 Cutoff = float | tuple[float, float] | None
 
 _CUTOFF_QUANTILE = 0.99
 
 
-def read_permutations(given: ArrayLike, n_samples: int) -> Array:
+def _read_permutations(given: ArrayLike, n_samples: int) -> Array:
     """Return R's samples × permutations, numbered from 1 or 0, as permutations × samples."""
     orders = np.asarray(given).T
     orders = orders - orders.min(initial=1)
@@ -35,21 +34,28 @@ def read_permutations(given: ArrayLike, n_samples: int) -> Array:
 
 
 def bumphunter_regions(
-    betas: Matrix,
+    analysis: Analysis,
     var: pd.DataFrame,
     genome: Genome,
-    planned: Study,
-    permutations: Array,
+    n_resamples: int,
+    seed: int,
+    given: ArrayLike | None,
     cutoff: Cutoff,
     smoother: Smoother | None,
 ) -> pd.DataFrame:
     """Return the region table, in bumphunter's order."""
+    planned, betas, n_samples = analysis.study, analysis.betas, len(analysis.study.samples)
+    if given is None:
+        rng = np.random.default_rng(seed)
+        permutations = rng.permuted(np.tile(np.arange(n_samples), (n_resamples, 1)), axis=1)
+    else:
+        permutations = _read_permutations(given, n_samples)
     count = len(permutations)
     model = Coefficients(planned.design, permutations, smoother)
     if cutoff is None:
         if not count:
             raise ValueError("Without resamples, bumphunter needs a cutoff.")
-        sizes = over_clusters(model.null_sizes, betas, genome, "Choosing the cutoff")
+        sizes = betas.over_clusters(model.null_sizes, genome, "Choosing the cutoff")
         at_most = count * model.n_effects * len(genome.pos)
         cutoff = upper_quantile((part for _, part in sizes), _CUTOFF_QUANTILE, at_most)
         log.info("The cutoff is %.4g, the 99th percentile of the null coefficients.", cutoff)
@@ -61,7 +67,7 @@ def bumphunter_regions(
         )
 
     kernel = partial(model.runs, lower=lower, upper=upper)
-    runs = gather(over_clusters(kernel, betas, genome, "Hunting bumps"))
+    runs = gather(betas.over_clusters(kernel, genome, "Hunting bumps"))
     is_observed = runs.track < model.n_effects
     observed, null = (
         Runs(*(field[mask] for field in runs)) for mask in (is_observed, ~is_observed)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
@@ -10,6 +11,7 @@ from anndata import AnnData
 
 from pybrainmix._core import provenance
 from pybrainmix._core.messages import listing, option, require_choice
+from pybrainmix._stats import Array
 from pybrainmix.tl._terms import as_list
 
 CellTypes = Literal["all"] | Mapping[str, str | Sequence[str]] | None
@@ -19,6 +21,18 @@ _RAREST = 0.01
 
 def composition(adata: AnnData, cell_types: CellTypes) -> pd.DataFrame:
     """Return samples × cell types to test, each row summing to one."""
+    merged = _merged(adata, cell_types)
+    if (rare := merged.mean() < _RAREST).any():
+        raise ValueError(
+            f"The proportion of {listing(merged.columns[rare])} is 0 or near it (under {_RAREST} "
+            "on average), so it cannot be modelled. Merge it with another type by "
+            + option("cell_types")
+            + "."
+        )
+    return merged
+
+
+def _merged(adata: AnnData, cell_types: CellTypes) -> pd.DataFrame:
     given = _proportions(adata)
     described = provenance.info(adata).get("cell_types")
     if described is None or set(described.index) != set(given.columns):
@@ -34,15 +48,20 @@ def composition(adata: AnnData, cell_types: CellTypes) -> pd.DataFrame:
     merged = pd.DataFrame({name: given[members].sum(axis=1) for name, members in groups.items()})
     if merged.shape[1] < 2:
         raise ValueError("The model needs the proportions of at least two cell types.")
-    merged = merged.div(merged.sum(axis=1), axis=0)
-    if (rare := merged.mean() < _RAREST).any():
-        raise ValueError(
-            f"The proportion of {listing(merged.columns[rare])} is 0 or near it (under {_RAREST} "
-            "on average), so it cannot be modelled. Merge it with another type by "
-            + option("cell_types")
-            + "."
-        )
-    return merged
+    return merged.div(merged.sum(axis=1), axis=0)
+
+
+def known_composition(adata: AnnData, rows: Array, cell_types: CellTypes) -> Array | None:
+    """Return the proportions of some samples without the rare types, if two types remain.
+
+    M1 does not use them, but its null studies keep the composition wherever it is known.
+    """
+    with suppress(ValueError):
+        merged = _merged(adata, cell_types).iloc[rows]
+        common = merged.loc[:, merged.mean() >= _RAREST].to_numpy()
+        if common.shape[1] > 1 and (common.sum(axis=1) > 0).all():
+            return common / common.sum(axis=1, keepdims=True)
+    return None
 
 
 def _proportions(adata: AnnData) -> pd.DataFrame:

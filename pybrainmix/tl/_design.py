@@ -1,116 +1,210 @@
-"""The design that site models and regions share, checked before any long work."""
+"""From the options that describe a design to its plain arrays, checked before any long work."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy.special import fdtrc
 
 from pybrainmix._core import obs
-from pybrainmix._core.messages import listing, option, require_choice, warn
+from pybrainmix._core.messages import listing, log, require_choice, warn
 from pybrainmix._stats import Array
 from pybrainmix._stats.model.design import Design
 from pybrainmix.tl._composition import CellTypes, composition
-from pybrainmix.tl._terms import Names, Term, as_list, require_estimable, term, variable_term
+from pybrainmix.tl._contrasts import contrast_matrix
+from pybrainmix.tl._terms import (
+    Factor,
+    Names,
+    Term,
+    as_list,
+    factors,
+    margins,
+    require_estimable,
+    term,
+)
 
 Model = Literal["M1", "M2", "M3"]
+Method = Literal["calibrated", "ols"]
+
+
+@dataclass(frozen=True)
+class Options:
+    """A design as the user states it. `tl.fit` describes each field."""
+
+    variable: str
+    covariates: Names = ()
+    technical: Names = ()
+    model: Model = "M2"
+    method: Method = "calibrated"
+    cell_types: CellTypes = None
+    block: str | None = None
+    reference: object = None
+    contrasts: Names = ()
+
+    def __post_init__(self) -> None:
+        require_choice("model", self.model, get_args(Model))
+        require_choice("method", self.method, get_args(Method))
+        for name in ("covariates", "technical", "contrasts"):
+            object.__setattr__(self, name, tuple(as_list(getattr(self, name))))
+        names = [*self.terms, *as_list(self.block)]
+        if repeated := {name for name in names if names.count(name) > 1}:
+            raise ValueError(f"{listing(repeated)} stands more than once in the model.")
+
+    @property
+    def terms(self) -> list[str]:
+        """The variable, the covariates and the technical terms."""
+        return [self.variable, *self.covariates, *self.technical]
+
+    def columns(self, samples: AnnData) -> list[str]:
+        """Name the columns of `obs` and the tables of `obsm` that the design reads."""
+        if self.block is not None:
+            require_choice("sample column", self.block, samples.obs.columns)
+        used = [part.column for name in self.terms for part in factors(samples, name)]
+        return list(dict.fromkeys([*used, *as_list(self.block)]))
 
 
 @dataclass(frozen=True)
 class Study:
-    """A design, and the names of its effects: one per contrast and cell type, in that order."""
+    """A design with its names. It has an effect for each contrast and cell type, in that order."""
 
     design: Design
+    samples: pd.Index
     variable: Term
-    cell_types: list[str]
+    covariates: list[Term]
+    by_type: list[Term]
+    proportions: list[str]
+    contrasts: list[str]
     blocks: Array | None
-    proportion_change: float | None = None
-    """The SD by which denoising moved the proportions, if it ran."""
+
+    @property
+    def cell_types(self) -> list[str]:
+        """What the effects are in."""
+        return self.proportions if self.design.specific else ["bulk"]
 
     def effect_names(self, effect: Array) -> dict[str, pd.Categorical]:
         """Return the columns `cell_type` and `contrast` for effects given by number."""
         contrast, cell_type = np.divmod(effect, len(self.cell_types))
         return {
             "cell_type": pd.Categorical.from_codes(cell_type, self.cell_types),
-            "contrast": pd.Categorical.from_codes(contrast, self.variable.labels),
+            "contrast": pd.Categorical.from_codes(contrast, self.contrasts),
         }
 
+    def column_names(self, *, detailed: bool = True) -> list[str]:
+        """Name each column of the design matrix or, unless `detailed`, the term that it is of."""
 
-def study(
-    adata: AnnData,
-    variable: str,
-    *,
-    covariates: Names,
-    technical: Names,
-    model: Model,
-    cell_types: CellTypes,
-    block: str | None,
-    reference: object,
-    interactions: bool,
-) -> Study:
-    """Build a design. With `interactions`, covariates may act differently in each cell type."""
-    require_choice("model", model, get_args(Model))
-    covariates, technical = as_list(covariates), as_list(technical)
-    names = [variable, *covariates, *technical, *as_list(block)]
-    if repeated := {name for name in names if names.count(name) > 1}:
-        raise ValueError(f"{listing(repeated)} stands more than once in the model.")
-    x = variable_term(adata, variable, reference)
-    biological, bulk = ([term(adata, name) for name in part] for part in (covariates, technical))
-    if model == "M1":
-        weights = pd.DataFrame({"the intercept": 1.0}, adata.obs_names)
+        def names(terms: list[Term], types: list[str] | None = None) -> list[str]:
+            plain = [
+                f"{t.name} [{label}]" if detailed and label != t.name else t.name
+                for t in terms
+                for label in t.labels
+            ]
+            return plain if types is None else [f"{n} in {kind}" for n in plain for kind in types]
+
+        by_type = np.array(names(self.by_type, self.proportions[1:]), object)
+        return [
+            *self.proportions,
+            *names(self.covariates),
+            *by_type[self.design.usable_products],
+            *(f"factor_{i + 1}" for i in range(self.design.n_factors)),
+            *names([self.variable], self.proportions if self.design.specific else None),
+        ]
+
+
+def study(samples: AnnData, options: Options) -> Study:
+    """Code a design, and refuse one that cannot be fitted."""
+    tested = factors(samples, options.variable)
+    reference = options.reference
+    references = reference if isinstance(reference, Mapping) else {tested[0].column: reference}
+    for column in references:
+        require_choice("column of the model", column, options.columns(samples))
+    variable = term(samples, tested, reference=references)
+    own, biological, technical = _other_terms(samples, options, tested, references)
+    if options.model == "M1":
+        weights = pd.DataFrame({"the intercept": 1.0}, samples.obs_names)
     else:
-        weights = composition(adata, cell_types)
+        weights = composition(samples, options.cell_types)
 
     def stack(terms: list[Term]) -> Array:
-        values = np.hstack([np.empty((adata.n_obs, 0)), *(t.values for t in terms)])
+        values = np.hstack([np.empty((samples.n_obs, 0)), *(t.values for t in terms)])
         return values - values.mean(axis=0)
 
-    specific = model == "M2"
-    by_type = biological if specific and interactions else []
+    specific, covariates = options.model == "M2", own + biological + technical
+    # An interaction within a cell type means nothing without its main effects in that type.
+    by_type = (own + biological if options.method == "calibrated" else own) if specific else []
+    contrasts, labels = contrast_matrix(variable, list(options.contrasts))
     design = Design(
-        weights.to_numpy(), x.values, stack(biological + bulk), stack(by_type), specific
+        weights.to_numpy(), variable.values, stack(covariates), stack(by_type), specific, contrasts
     )
+    planned = Study(
+        design,
+        samples.obs_names,
+        variable,
+        covariates,
+        by_type,
+        list(weights),
+        labels,
+        None if options.block is None else _blocks(samples, options.block),
+    )
+    remedy = " Name batches as technical: those take one column, not one per cell type."
+    require_estimable(design.matrix, planned.column_names(detailed=False), remedy * bool(by_type))
+    if variable.levels and not options.contrasts:
+        first = variable.levels[0]
+        log.info("Effects of %s are differences from the reference level %r.", variable.name, first)
+    elif labels == [variable.name]:
+        log.info("Effects of %s are per unit.", variable.name)
+    return planned
 
-    # Faults are named in the plain design first, where each column has a name that users know.
-    plain = design._replace(by_type=stack([]))
-    terms = [*weights, *(t.name for t in biological + bulk for _ in t.labels)]
-    types = list(weights) if specific else ["bulk"]
-    effects = [f"{variable} in {name}" if specific else variable for name in types] * len(x.labels)
-    require_estimable(plain.matrix, terms + effects)
-    if by_type:
-        extra = design.nuisance.shape[1] - len(terms)
-        require_estimable(
-            design.matrix,
-            [*terms, *["covariates by cell type"] * extra, *effects],
-            " Name batches as technical: those take one column, not one per cell type.",
-        )
-    if "slide" not in names:
-        _warn_of_slides(adata, x)
-    return Study(design, x, types, None if block is None else _blocks(adata, block))
+
+def _other_terms(
+    samples: AnnData, options: Options, tested: tuple[Factor, ...], references: Mapping[str, object]
+) -> tuple[list[Term], ...]:
+    """Return the variable's own main effects, the covariates and the technical terms."""
+    seen = {frozenset(tested)}
+    as_technical = {part for name in options.technical for part in factors(samples, name)}
+
+    def coded(wanted: list[tuple[Factor, ...]]) -> list[Term]:
+        terms = []
+        for parts in wanted:
+            if frozenset(parts) not in seen:
+                seen.add(frozenset(parts))
+                technical = len(parts) == 1 and parts[0] in as_technical
+                terms.append(term(samples, parts, reference=references, technical=technical))
+        return terms
+
+    def with_margins(names: Names) -> list[tuple[Factor, ...]]:
+        written = [factors(samples, name) for name in names]
+        for parts in written:
+            if set(tested) < set(parts):
+                _say_where_the_effect_holds(samples, tested, parts, references)
+        return [each for parts in written for each in (*margins(parts), parts)]
+
+    wanted = margins(tested), with_margins(options.covariates), with_margins(options.technical)
+    return tuple(map(coded, wanted))
 
 
-def _blocks(adata: AnnData, name: str) -> Array | None:
-    codes = np.asarray(obs.groups(adata, name).codes, int)
+def _say_where_the_effect_holds(
+    samples: AnnData,
+    tested: tuple[Factor, ...],
+    interaction: tuple[Factor, ...],
+    references: Mapping[str, object],
+) -> None:
+    variable = ":".join(map(str, tested))
+    for part in (part for part in interaction if part not in tested):
+        other = term(samples, (part,), reference=references)
+        if other.levels or other.values.min() <= 0 <= other.values.max():
+            where = other.levels[0] if other.levels else 0
+            log.info("The effect of %s is that where %s is %s.", variable, part, where)
+        else:
+            warn(
+                f"With an interaction, the effect of {variable} is that where {part} is 0, as in "
+                f"R's lm, and no sample is near that. Subtract a typical value from {part} first."
+            )
+
+
+def _blocks(samples: AnnData, name: str) -> Array | None:
+    codes = np.asarray(obs.groups(samples, name).codes, int)
     if codes.max() < 2:
         raise ValueError(f"Column {name!r} has under three blocks. Name it as a covariate instead.")
     return codes if codes.max() + 1 < len(codes) else None
-
-
-def _warn_of_slides(adata: AnnData, x: Term) -> None:
-    if "slide" not in adata.obs:
-        return
-    slides = pd.factorize(adata.obs["slide"], use_na_sentinel=False)[0]
-    between, within = slides.max(), adata.n_obs - slides.max() - 1
-    if between and within:
-        values = pd.DataFrame(x.values)
-        means = values.groupby(slides).transform("mean")
-        f = (means.var() / between) / ((values - means).var() / within)
-        if fdtrc(between, within, f.max()) < 1e-3:
-            warn(
-                f"{x.name} differs between slides, so slide effects can pass for its effects. "
-                "Add "
-                + option("technical", ["slide"])
-                + " rather than removing the batch beforehand."
-            )

@@ -1,15 +1,14 @@
 """What the calibrated method learns from the genome before it tests anything."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from pybrainmix._core import container
-from pybrainmix._core.compute import blocks, threads
-from pybrainmix._core.compute.blocks import Matrix
-from pybrainmix._core.messages import log, option, warn
+from pybrainmix._core.compute import blocks
+from pybrainmix._core.messages import listing, log, option, warn
 from pybrainmix._stats import Array
 from pybrainmix._stats.model.curvature import REGIONS, SITES, Curvature
 from pybrainmix._stats.model.denoise import (
@@ -19,53 +18,109 @@ from pybrainmix._stats.model.denoise import (
     most_informative,
     signal_strength,
 )
+from pybrainmix._stats.model.design import Design
 from pybrainmix._stats.model.donors import Donors
+from pybrainmix.tl._betas import Betas, columns_of, sampled_columns, sampled_stretches
 from pybrainmix.tl._design import Study
 
 MIN_PROBES = 200
-# The genome is sampled in a few long runs, so that most of a store on disk need not be read.
-_RUNS, _RUN_LENGTH = 7, 2**14
 _INFORMATIVE, _MIN_INFORMATIVE = 2000, 10
 
 
-def survey(betas: Matrix, count: int = 2000) -> Array:
-    """Return short stretches of the sampled probes, checked to be betas."""
-    values = blocks.take_probes(betas, _columns(_spread(_sampled(betas, 100), count // 100 + 1)))
-    container.require_beta_scale(values)
-    return values
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """A study that is ready to be tested."""
+
+    given: Study
+    betas: Betas
+    sample: Array
+    calibrated: bool
+    max_factors: int
+    composition: Array | None
+    """Under M1, the proportions that the model ignores."""
+    design: Design
+    region_design: Design
+
+    @property
+    def study(self) -> Study:
+        """The study as it is tested."""
+        return replace(self.given, design=self.design)
+
+    @property
+    def positions(self) -> Array:
+        """Where its samples stand in the data."""
+        return np.arange(self.betas.matrix.shape[0])[self.betas.rows]
+
+    def donors(self, design: Design) -> Donors | None:
+        """Return the model of the blocks, if there are any."""
+        return None if self.given.blocks is None else Donors(design, self.given.blocks, self.sample)
+
+    def describe(self) -> dict[str, Any]:
+        """Return what a result table says of it in `attrs`."""
+        change = self.design.weights - self.given.design.weights
+        return {
+            "reference": next(iter(self.given.variable.levels), None),
+            "proportion_change": None if self.design is self.given.design else float(change.std()),
+            "hidden_factors": self.design.n_factors,
+            "curved": self.design.random is not None,
+        }
+
+    def summary(self) -> dict[str, str]:
+        """Return the lines that a fit prints."""
+        study, change = self.given, self.describe()["proportion_change"]
+        blocks = "" if study.blocks is None else f" in {study.blocks.max() + 1} blocks"
+        types = listing(study.proportions) if len(study.proportions) > 1 else ""
+        return {
+            "samples": f"{len(study.samples):,}{blocks}",
+            "contrasts": listing(study.contrasts),
+            "cell types": types + ("" if change is None else f" (denoised by SD {change:.3f})"),
+            "adjusted for": listing([term.name for term in study.covariates]),
+            "hidden factors": str(self.design.n_factors or ""),
+        }
+
+    def require_same_data(self) -> None:
+        """Refuse to go on if the matrix in memory has been written to since the fit."""
+        if not blocks.is_lazy(self.betas.matrix):
+            now = self.betas.take(sampled_columns(self.betas.matrix))
+            if not np.array_equal(now, self.sample, equal_nan=True):
+                raise ValueError("The betas have changed since this model was fitted. Fit again.")
 
 
-def donors_of(study: Study, sample: Array) -> Donors | None:
-    """Return the model of the study's blocks, if it has any."""
-    return None if study.blocks is None else Donors(study.design, study.blocks, sample)
+def analyse(
+    study: Study, betas: Betas, calibrated: bool, max_factors: int, composition: Array | None = None
+) -> Analysis:
+    """Learn a study's proportions, hidden factors and curvature, unless it is to be plain."""
+    columns = sampled_columns(betas.matrix)
+    container.require_beta_scale(replace(betas, scale="beta").take(columns))
+    designs = _learned(study.design, betas, max_factors) if calibrated else (study.design,) * 2
+    return Analysis(
+        study, betas, betas.take(columns), calibrated, max_factors, composition, *designs
+    )
 
 
-def calibrated(study: Study, betas: Matrix, max_factors: int, *, regions: bool = False) -> Study:
-    """Return the study with its proportions denoised, its hidden factors and its curvature."""
-    design = study.design
+def _learned(design: Design, betas: Betas, max_factors: int) -> tuple[Design, Design]:
+    unchanged, as_betas = (design, design), replace(betas, scale="beta")
     free = design.weights.shape[1] - 1
-    if max_factors < 0:
-        raise ValueError(f"max_factors must not be negative, but is {max_factors}.")
     if not free:
-        return study
-    stretches = _sampled(betas, blocks.probe_block_size(betas.shape[0]))
+        return unchanged
+    stretches = sampled_stretches(betas.matrix, blocks.probe_block_size(betas.matrix.shape[0]))
     solver = composition_signal(design)
-    kernel = partial(_call, partial(signal_strength, solver))
-    strength = np.hstack(list(blocks.over_probes(kernel, betas, stretches, label="Surveying")))
+    kernel = partial(signal_strength, solver)
+    strength = np.hstack(list(as_betas.over_blocks(kernel, "Learning", stretches)))
     usable = int(strength.any(axis=0).sum())
     if usable < MIN_PROBES:
         _fall_back(f"{usable} usable probes are too few (it takes {MIN_PROBES})")
-        return study
+        return unchanged
 
     df = len(design.weights) - solver.basis.shape[1]
-    chosen = _columns(stretches)[most_informative(strength, min(_INFORMATIVE, usable // 4), df)]
+    chosen = columns_of(stretches)[most_informative(strength, min(_INFORMATIVE, usable // 4), df)]
     better, n_learned = design, 0
     if len(chosen) >= _MIN_INFORMATIVE * free:
-        values = blocks.take_probes(betas, chosen).astype(float)
+        values = as_betas.take(chosen).astype(float)
         better, n_learned = denoise(design, values, max_factors)
     if not n_learned:
         _fall_back("Too few probes differ between the cell types")
-        return study
+        return unchanged
     if n_learned < free:
         warn(
             "Some cell types vary too little to learn the error in their proportions, so their "
@@ -79,38 +134,12 @@ def calibrated(study: Study, betas: Matrix, max_factors: int, *, regions: bool =
         *(change, better.n_factors),
     )
     curvature = Curvature(better)
-    squares = blocks.over_probes(
-        partial(_call, curvature.squares), betas, stretches, label="Surveying"
-    )
-    if regions:
-        better = factors_for_resampling(better)
-    bends = curvature.random_effects(np.sum(list(squares), axis=0), REGIONS if regions else SITES)
-    if bends is not None:
-        log.info("The betas are not quite linear in composition; the errors allow for that.")
-        better = better.with_random(bends)
-    return replace(study, design=better, proportion_change=change)
-
-
-def _call(kernel: Callable[[Array], Array], _: int, values: Array) -> Array:
-    return kernel(values)
-
-
-def _spread(every: list[slice], count: int) -> list[slice]:
-    chosen = np.linspace(0, len(every) - 1, min(len(every), count))
-    return [every[i] for i in chosen.round().astype(int)]
-
-
-def _sampled(betas: Matrix, length: int) -> list[slice]:
-    """Return the probes that stand for the genome, in stretches of at most this length."""
-    return [
-        slice(run.start + part.start, run.start + part.stop)
-        for run in _spread(threads.spans(betas.shape[1], _RUN_LENGTH), _RUNS)
-        for part in threads.spans(run.stop - run.start, length)
-    ]
-
-
-def _columns(stretches: list[slice]) -> Array:
-    return np.concatenate([np.arange(each.start, each.stop) for each in stretches])
+    squares = np.sum(list(betas.over_blocks(curvature.squares, "Learning", stretches)), axis=0)
+    designs = [better, factors_for_resampling(better)]
+    for i, allowance in enumerate((SITES, REGIONS)):
+        if (bends := curvature.random_effects(squares, allowance)) is not None:
+            designs[i] = designs[i].with_random(bends)
+    return designs[0], designs[1]
 
 
 def _fall_back(cause: str) -> None:

@@ -5,105 +5,44 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import get_args
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
 from scipy.special import ndtri, stdtrit
 
-from pybrainmix._core import container
-from pybrainmix._core.compute import threads
-from pybrainmix._core.messages import log, progress, require_choice
+from pybrainmix._core.messages import log, progress
 from pybrainmix._stats import Array
 from pybrainmix._stats.model.denoise import MAX_FACTORS
 from pybrainmix._stats.model.design import Design
 from pybrainmix._stats.model.linear import split
-from pybrainmix.tl._composition import CellTypes, composition
-from pybrainmix.tl._design import Model, Study, study
-from pybrainmix.tl._hidden_structure import calibrated, survey
-from pybrainmix.tl._sites import Method, fit_sites
-from pybrainmix.tl._terms import Names
+from pybrainmix.tl._betas import Betas, sampled_columns
+from pybrainmix.tl._hidden_structure import Analysis, analyse
+from pybrainmix.tl._sites import site_columns
 
 _PROBES = 20_000
 
 
-@threads.one_blas_thread()
-def calibrate(
-    adata: AnnData,
-    variable: str,
-    *,
-    covariates: Names = (),
-    technical: Names = (),
-    model: Model = "M2",
-    method: Method = "calibrated",
-    cell_types: CellTypes = None,
-    block: str | None = None,
-    reference: object = None,
-    max_factors: int = MAX_FACTORS,
-    alpha: float = 0.05,
-    power: float = 0.8,
-    n_resamples: int = 20,
-    seed: int = 0,
+def null_studies(
+    analysis: Analysis, alpha: float, power: float, n_resamples: int, seed: int
 ) -> pd.DataFrame:
-    """Measure a design's false-positive rate, and the smallest effect that it can detect.
+    """Return the table of `Fit.calibrate`."""
+    planned, betas = analysis.given, analysis.betas
+    values = replace(betas, scale="beta").take(sampled_columns(betas.matrix, _PROBES))
 
-    A null study keeps what composition and covariates explain at each of up to 20,000 probes, and
-    deals the residuals out anew. The groups still differ in composition, and the given proportions
-    still have their error, but the variable has no effect. Each is analysed as `differential`
-    would analyse it.
+    def tested(values: Array) -> dict[str, Array]:
+        drawn = Betas(values, scale=betas.scale)
+        return site_columns(analyse(planned, drawn, analysis.calibrated, analysis.max_factors))
 
-    Parameters
-    ----------
-    adata, variable, covariates, technical, model, method, cell_types, block, reference, max_factors
-        As in `differential`.
-    alpha
-        The significance level.
-    power
-        The chance with which a detectable effect is found.
-    n_resamples, seed
-        The number of null studies, and their seed.
-
-    Returns
-    -------
-    DataFrame
-        A row per contrast and cell type: `false_positive_rate` and its standard error
-        `false_positive_se`; `false_positive_rate_specific`, at the tenth of probes that
-        composition moves most; and the difference in beta that is detectable at a probe of median
-        variance, at `alpha` (`detectable_effect`) and at `alpha` over the number of probes
-        (`detectable_effect_genome_wide`).
-    """
-    require_choice("method", method, get_args(Method))
-    if not (0 < alpha < 1 and 0 < power < 1 and n_resamples >= 2):
-        raise ValueError("alpha and power must lie between 0 and 1, and n_resamples be at least 2.")
-    is_calibrated = method == "calibrated"
-    planned = study(
-        adata,
-        variable,
-        covariates=covariates,
-        technical=technical,
-        model=model,
-        cell_types=cell_types,
-        block=block,
-        reference=reference,
-        interactions=is_calibrated,
-    )
-    values = survey(container.betas(adata), _PROBES)
-
-    def analyse(betas: Array) -> dict[str, Array]:
-        ready = calibrated(planned, betas, max_factors) if is_calibrated else planned
-        return fit_sites(ready, betas, survey(betas), is_calibrated, trend=True)
-
-    observed = analyse(values)
+    observed = tested(values)
     rng, rates = np.random.default_rng(seed), []
     with _hushed():
-        explained, rest, specific = _null_parts(_truth(adata, planned, cell_types, values), values)
+        explained, rest, specific = _null_parts(_truth(analysis, values), values)
         for _ in progress(range(n_resamples), n_resamples, "Null studies"):
             if planned.blocks is None:
                 dealt = rest[rng.permutation(len(rest))]
             else:
                 dealt = rest * rng.choice([-1, 1], planned.blocks.max() + 1)[planned.blocks, None]
-            p = np.ma.masked_invalid(analyse(explained + dealt)["p_value"])
+            p = np.ma.masked_invalid(tested(explained + dealt)["p_value"])
             rates.append([(p[:, where] < alpha).mean(axis=1).filled(np.nan) for where in specific])
     overall, at_specific = np.transpose(rates, (1, 0, 2))
 
@@ -115,17 +54,19 @@ def calibrate(
             "false_positive_se": overall.std(axis=0, ddof=1) / np.sqrt(n_resamples),
             "false_positive_rate_specific": at_specific.mean(axis=0),
             "detectable_effect": se * _noncentrality(alpha, power, df),
-            "detectable_effect_genome_wide": se * _noncentrality(alpha / adata.n_vars, power, df),
+            "detectable_effect_genome_wide": se * _noncentrality(alpha / betas.n_probes, power, df),
         }
     )
 
 
-def _truth(adata: AnnData, planned: Study, cell_types: CellTypes, values: Array) -> Design:
+def _truth(analysis: Analysis, values: Array) -> Design:
     """Return the design that stands for the truth: denoised proportions, whatever the model."""
-    design = planned.design
-    if design.weights.shape[1] == 1 and "proportions" in adata.obsm:
-        design = design._replace(weights=composition(adata, cell_types).to_numpy())
-    denoised = calibrated(replace(planned, design=design), values, MAX_FACTORS).design
+    design = analysis.given.design
+    if analysis.composition is not None:
+        design = design._replace(weights=analysis.composition)
+    denoised = analyse(
+        replace(analysis.given, design=design), Betas(values), True, MAX_FACTORS
+    ).design
     return design._replace(weights=denoised.weights)
 
 

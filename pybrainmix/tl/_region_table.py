@@ -1,43 +1,14 @@
-"""What both region methods share: blocks of whole clusters, and the table."""
+"""The table that all ways of finding regions share."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from itertools import pairwise
-from typing import TypeVar
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
-from pybrainmix._core.compute import blocks
-from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._core.genome import Genome
 from pybrainmix._stats import Array
-from pybrainmix._stats.regions.runs import Runs, bounds
+from pybrainmix._stats.regions.runs import Runs
 from pybrainmix.tl._design import Study
-
-T = TypeVar("T")
-
-
-def over_clusters(
-    kernel: Callable[[Array, Array, Array], T], betas: Matrix, genome: Genome, label: str
-) -> Iterator[tuple[int, T]]:
-    """Yield where each block starts in the genome, and `kernel(values, pos, cluster)`.
-
-    Blocks end where clusters do, so that no region is cut.
-    """
-    edges = bounds(genome.cluster)
-    wanted = np.arange(0, edges[-1], blocks.probe_block_size(betas.shape[0]))
-    cuts = np.union1d(edges[edges.searchsorted(wanted)], edges[-1])
-    spans = [slice(start, stop) for start, stop in pairwise(cuts)]
-    call = partial(_call, kernel, genome.pos, genome.cluster, spans)
-    results = blocks.over_probes(call, betas, [genome.columns[s] for s in spans], label=label)
-    return ((spans[i].start, result) for i, result in enumerate(results))
-
-
-def _call(
-    kernel: Callable[..., T], pos: Array, cluster: Array, spans: list[slice], i: int, values: Array
-) -> T:
-    return kernel(values, pos[spans[i]], cluster[spans[i]])
 
 
 def gather(parts: Iterable[tuple[int, Runs]]) -> Runs:

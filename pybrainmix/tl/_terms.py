@@ -1,36 +1,32 @@
-"""From columns of `obs` to the columns of a linear model."""
+"""The terms that analysts write: a column, a table, "age^2" or "dx:sex". No text is evaluated."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from functools import reduce
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 
-from pybrainmix._core import obs
-from pybrainmix._core.messages import listing, log, require_choice
+from pybrainmix._core.messages import listing, require_choice
 from pybrainmix._stats import Array
+from pybrainmix._stats.model.design import products
 from pybrainmix._stats.model.linear import independent_columns
+from pybrainmix.tl._columns import Term, column_term, table_term
 
-_BATCH = re.compile(r"(?i)(?<![a-z])(slide|plate|batch|chip|sentrix|cohort)(?![a-z])")
-_MOST_NUMBERED_GROUPS = 8
+__all__ = ["Factor", "Names", "Term", "as_list", "factors", "margins", "require_estimable", "term"]
 
 Names = str | Sequence[str]
 
 
-@dataclass(frozen=True)
-class Term:
-    """A column of `obs` in a model: itself if it is a number, else one indicator per other level.
+class Factor(NamedTuple):
+    """A column or table within a term."""
 
-    `labels` names the columns of `values`, as "age" or "case vs control". `levels` lists the
-    groups, the reference first, and is empty for a number.
-    """
+    column: str
+    squared: bool = False
 
-    name: str
-    values: Array
-    labels: list[str]
-    levels: list[str]
+    def __str__(self) -> str:
+        return f"{self.column}^2" if self.squared else self.column
 
 
 def as_list(names: Names | None) -> list[str]:
@@ -38,59 +34,72 @@ def as_list(names: Names | None) -> list[str]:
     return [names] if isinstance(names, str) else [] if names is None else list(names)
 
 
-def term(adata: AnnData, name: str, *, reference: object = None) -> Term:
-    """Code a column. A number is continuous, unless it numbers batches or has a `reference`."""
-    values = obs.column(adata, name)
-    if values.nunique() < 2:
-        raise ValueError(f"Column {name!r} is {values.iloc[0]} for every sample. Leave it out.")
-    is_number = pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values)
-    if is_number and (infinite := ~np.isfinite(values)).any():
-        raise ValueError(f"Column {name!r} is infinite for {listing(values.index[infinite])}.")
-    is_batch = bool(_BATCH.search(name))
-    if is_number and reference is None and not (is_batch and (values % 1 == 0).all()):
-        return Term(name, values.to_numpy(float)[:, None], [name], [])
-
-    groups = obs.groups(adata, name)
-    levels = list(groups.categories)
-    if not is_number and not is_batch:
-        _refuse_numbers_as_text(name, groups.categories)
-    if len(levels) < 2:
-        raise ValueError(f"Column {name!r} is {levels[0]} for every sample. Leave it out.")
-    first = _reference(name, levels, reference, isinstance(values.dtype, pd.CategoricalDtype))
-    others = [level for level in levels if level != first]
-    indicators = np.column_stack([groups == level for level in others]).astype(float)
-    return Term(name, indicators, [f"{level} vs {first}" for level in others], [first, *others])
+def factors(adata: AnnData, name: str) -> tuple[Factor, ...]:
+    """Return what a term multiplies. A column's name is always just that column."""
+    known = [*adata.obs.columns, *adata.obsm]
+    readings = _readings(name, known) if isinstance(name, str) else set()
+    if len(readings) > 1:
+        ways = sorted(" times ".join(repr(str(part)) for part in each) for each in readings)
+        raise ValueError(f"The term {name!r} may mean {' or '.join(ways)}. Rename a column.")
+    if not readings:
+        for part in [name] if name in known else str(name).split(":"):
+            require_choice("sample column", str(part).strip().removesuffix("^2"), known)
+    (found,) = readings
+    if len({part.column for part in found}) < len(found):
+        raise ValueError(f"The term {name!r} names a column twice. Write a square as 'age^2'.")
+    return found
 
 
-def variable_term(adata: AnnData, name: str, reference: object = None) -> Term:
-    """Code the variable of interest, and log how its effects are to be read."""
-    coded = term(adata, name, reference=reference)
-    if coded.levels:
-        log.info(
-            "Effects of %s are differences from the reference level %r.", name, coded.levels[0]
-        )
+def _readings(text: str, known: Collection[str]) -> set[tuple[Factor, ...]]:
+    for spelling in (text, text.strip()):
+        if spelling in known:
+            return {(Factor(spelling),)}
+        if spelling.endswith("^2") and spelling[:-2] in known:
+            return {(Factor(spelling[:-2], squared=True),)}
+    return {
+        left + right
+        for colon in (i for i, character in enumerate(text) if character == ":")
+        for left in _readings(text[:colon], known)
+        for right in _readings(text[colon + 1 :], known)
+    }
+
+
+def margins(parts: tuple[Factor, ...]) -> list[tuple[Factor, ...]]:
+    """Return the main effects and lower interactions that are fitted with an interaction."""
+    return [some for size in range(1, len(parts)) for some in combinations(parts, size)]
+
+
+def term(
+    adata: AnnData,
+    name: str | tuple[Factor, ...],
+    *,
+    reference: object = None,
+    technical: bool = False,
+) -> Term:
+    """Code a term. `reference` is a level of its first column, or maps columns to levels."""
+    parts = name if isinstance(name, tuple) else factors(adata, name)
+    references = reference if isinstance(reference, Mapping) else {parts[0].column: reference}
+    coded = (_factor_term(adata, part, references.get(part.column), technical) for part in parts)
+    return reduce(_interaction, coded)
+
+
+def _factor_term(adata: AnnData, part: Factor, reference: object, technical: bool) -> Term:
+    if part.column in adata.obs:
+        technical = technical and not part.squared
+        plain = column_term(adata, part.column, reference=reference, technical=technical)
     else:
-        log.info("Effects of %s are per unit.", name)
-    return coded
+        plain = table_term(adata, part.column)
+    if not part.squared:
+        return plain
+    if plain.levels:
+        raise ValueError(f"Column {plain.name!r} holds groups, so it cannot be squared.")
+    squares = (plain.values - plain.values.mean(axis=0)) ** 2
+    return Term(str(part), squares, [f"{label}^2" for label in plain.labels], [])
 
 
-def _refuse_numbers_as_text(name: str, levels: pd.Index) -> None:
-    numbers = pd.to_numeric(levels, errors="coerce").notna()
-    if numbers.sum() > max(_MOST_NUMBERED_GROUPS, len(levels) / 2):
-        words = f", because of {listing(levels[~numbers], 3)}" if not numbers.all() else ""
-        raise ValueError(
-            f"Column {name!r} holds numbers but is text{words}. Make it numeric or, if these "
-            "are groups, start each label with a letter."
-        )
-
-
-def _reference(name: str, levels: list[str], given: object, has_order: bool) -> str:
-    if given is not None:
-        by_key = {level.casefold().removesuffix(".0"): level for level in levels}
-        chosen = by_key.get(str(given).strip().casefold().removesuffix(".0"), given)
-        require_choice(f"level of {name}", chosen, levels)
-        return str(chosen)
-    return levels[0] if has_order else obs.usual_reference(levels)
+def _interaction(left: Term, right: Term) -> Term:
+    labels = [f"{first} : {second}" for first in left.labels for second in right.labels]
+    return Term(f"{left.name}:{right.name}", products(left.values, right.values), labels, [])
 
 
 def require_estimable(design: Array, names: Sequence[str], remedy: str = "") -> None:

@@ -22,7 +22,7 @@ from pybrainmix._core.messages import log, message_of, require_choice
 from pybrainmix.io._zarr import write_annotations
 from pybrainmix.panels._published import BRAIN_MODELS, resolve
 from pybrainmix.pp._qc import CHECKS
-from pybrainmix.tl._hidden_structure import survey
+from pybrainmix.tl._betas import sample_of_probes
 from pybrainmix.workflow import pipeline
 from pybrainmix.workflow.inputs import Source
 from pybrainmix.workflow.outputs import require_free, result_folder, write_csv
@@ -132,7 +132,9 @@ def _read(source: Source, out: Path, out_of_core: bool) -> AnnData:
 def _thumbnail(adata: AnnData) -> AnnData:
     """Keep what the report shows of the data as it came in."""
     snps = {key: adata.obsm[key] for key in ["snps"] if key in adata.obsm}
-    return AnnData(survey(container.betas(adata)), adata.obs.copy(), uns=dict(adata.uns), obsm=snps)
+    return AnnData(
+        sample_of_probes(container.betas(adata)), adata.obs.copy(), uns=dict(adata.uns), obsm=snps
+    )
 
 
 def _by_sample(table: pd.DataFrame) -> pd.DataFrame:

@@ -16,7 +16,8 @@ from pybrainmix.panels import Panel
 from pybrainmix.panels._published import BRAIN_MODELS, resolve
 from pybrainmix.tl._composition import CellTypes, merged_types
 from pybrainmix.tl._deconvolve import column_names
-from pybrainmix.tl._design import Model, study
+from pybrainmix.tl._design import Model, Options
+from pybrainmix.tl._samples import studies
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Analysis:
     def check(self, samples: pd.DataFrame) -> None:
         """Refuse a design that the samples' columns alone show to be impossible."""
         options: dict[str, Any] = {**self.design, "model": "M1"}
-        study(AnnData(obs=samples), self.variable, **options, interactions=False)
+        studies(AnnData(obs=samples), Options(self.variable, **options))
         if isinstance(self.cell_types, Mapping) and self.panel:
             merged_types(self.cell_types, list(column_names(self.panel.means.columns)))
 

@@ -93,3 +93,28 @@ def test_bad_designs_are_named(options, message):
     adata.obs["gap"] = adata.obs["age"].shift()
     with pytest.raises(ValueError, match=message):
         pbm.tl.associate(adata, "braak", **options)
+
+
+@pytest.mark.parametrize("within", [False, True])
+def test_three_samples_from_each_donor(within):
+    rng, donor = np.random.default_rng(0), np.arange(60) // 3
+    values = rng.normal(size=(20, 2000))[donor] + 0.7 * rng.normal(size=(60, 2000))
+    obs = pd.DataFrame({"donor": donor, "x": rng.normal(size=60) if within else donor % 2})
+    adata = AnnData(obs=obs.rename(index=str), obsm={"values": values})
+    blocked, plain = (
+        (pbm.tl.associate(adata, "x", outcomes="values", block=block)["p_value"] < 0.05).mean()
+        for block in ("donor", None)
+    )
+    assert 0.035 < blocked < 0.065
+    assert within or plain > 0.15
+
+
+def test_the_designs_of_sites_apply():
+    adata = cohort()
+    adata.obs.loc["s0", "age"] = np.nan
+    design = {"covariates": "age:braak", "contrasts": "cortex - striatum", "missing": "drop"}
+    ours = pbm.tl.associate(adata, "area", outcomes="proportions", **design)
+    as_sites = AnnData(adata.obsm["proportions"].to_numpy(), adata.obs)
+    expected = pbm.tl.differential(as_sites, "area", model="M1", method="ols", **design)
+    columns = ["estimate", "p_value", "p_overall", "n"]
+    np.testing.assert_allclose(ours[columns], expected[columns])

@@ -29,6 +29,8 @@ class Design(NamedTuple):
     """Those of the covariates that may act differently in each cell type."""
     specific: bool
     """Whether the variable has an effect in each cell type (M2), or one on the bulk."""
+    contrasts: Array
+    """The reported comparisons, as combinations of the variable's columns."""
     factors: Array | None = None
     """Hidden factors, learned from the data."""
     random: Array | None = None
@@ -40,18 +42,38 @@ class Design(NamedTuple):
         return 0 if self.factors is None else self.factors.shape[1]
 
     @property
+    def n_types(self) -> int:
+        """The number of effects that each contrast has."""
+        return self.weights.shape[1] if self.specific else 1
+
+    @property
+    def usable_products(self) -> Array:
+        """Which products of `by_type` with all proportions but the first are fitted.
+
+        A level with fewer samples than cell types makes some of its products redundant.
+        """
+        extra = products(self.by_type, self.weights[:, 1:])
+        if not extra.size:
+            return np.ones(0, bool)
+        kept = independent_columns(np.hstack([self.weights, self.covariates, extra]))
+        return kept[-extra.shape[1] :]
+
+    @property
     def nuisance(self) -> Array:
         """The columns that are not tested, the proportions first."""
-        plain = np.hstack([self.weights, self.covariates])
-        extra = products(self.by_type, self.weights[:, 1:])
-        # A level with fewer samples than cell types makes some of its products redundant.
-        kept = independent_columns(np.hstack([plain, extra]))[plain.shape[1] :]
-        return np.hstack([plain, extra[:, kept], *([] if self.factors is None else [self.factors])])
+        extra = products(self.by_type, self.weights[:, 1:])[:, self.usable_products]
+        hidden = [] if self.factors is None else [self.factors]
+        return np.hstack([self.weights, self.covariates, extra, *hidden])
 
     @property
     def effects(self) -> Array:
-        """The columns that are tested, by contrast and then by cell type."""
+        """The columns that are tested, by the variable's columns and then by cell type."""
         return products(self.variable, self.weights) if self.specific else self.variable
+
+    @property
+    def reported(self) -> Array:
+        """Each contrast in each cell type, as a combination of the effects."""
+        return np.kron(self.contrasts, np.eye(self.n_types))
 
     @property
     def matrix(self) -> Array:
@@ -64,7 +86,25 @@ class Design(NamedTuple):
             random=columns if self.random is None else np.hstack([self.random, columns])
         )
 
-    def solver(self) -> LeastSquares:
-        """Return the generalised least squares fit of the effects."""
-        matrix = self.matrix
-        return LeastSquares(matrix, np.eye(matrix.shape[1])[-self.effects.shape[1] :], self.random)
+    def narrowed(self) -> "Design":
+        """Return the same model, with what no contrast involves moved among the covariates."""
+        rank = np.linalg.matrix_rank(self.contrasts)
+        if rank == self.variable.shape[1]:
+            return self
+        tested, others = np.hsplit(np.linalg.svd(self.contrasts)[2].T, [rank])
+        rest = self.variable @ others
+        return self._replace(
+            variable=self.variable @ tested,
+            contrasts=self.contrasts @ tested,
+            covariates=np.hstack([self.covariates, rest]),
+            by_type=np.hstack([self.by_type, rest]) if self.specific else self.by_type,
+        )
+
+    def solver(self, wanted: Array | None = None) -> LeastSquares:
+        """Return the generalised least squares fit of some combinations of the effects.
+
+        By default they are the reported ones.
+        """
+        wanted, matrix = self.reported if wanted is None else wanted, self.matrix
+        padding = (0, 0), (matrix.shape[1] - wanted.shape[1], 0)
+        return LeastSquares(matrix, np.pad(wanted, padding), self.random)

@@ -26,7 +26,7 @@ class Donors:
         between = fixed.shape[1] - matrix.shape[1]
         if between < 1 or fixed.shape[1] == len(fixed):
             raise ValueError(
-                "block= needs more blocks than terms that are constant within blocks, and more "
+                "There must be more blocks than terms that are constant within blocks, and more "
                 "repeated samples than terms that vary within them. Use fewer covariates."
             )
         self._within = LeastSquares(fixed, np.eye(1, fixed.shape[1]), design.random)
@@ -43,8 +43,7 @@ class Donors:
         self.ratio = float(np.clip((typical - 1) / donor_load(plain), *_RATIOS))
 
         self.design = design.with_random(members * np.sqrt(self.ratio))
-        self.solver = self.design.solver()
-        self._load = donor_load(self.solver)
+        self._load = donor_load(self.design.solver())
 
     def strata(self, fit: Fit, values: Array) -> tuple[Array, Array]:
         """Split a fit's residual sum of squares and its df: within donors, then between them."""
@@ -52,8 +51,8 @@ class Donors:
         rss = np.stack([within.rss, np.maximum(fit.rss - within.rss, 0)])
         return rss, np.stack([within.df, fit.df - within.df])
 
-    def shares(self, contrasts: Array) -> Array:
+    def shares(self, solver: LeastSquares, contrasts: Array) -> Array:
         """Return the weights of the two mean squares in the variance of some contrasts."""
-        directions = self.solver.basis @ np.linalg.qr(self.solver.contrasts[:, contrasts])[0]
+        directions = solver.basis @ np.linalg.qr(solver.contrasts[:, contrasts])[0]
         between = np.sum((self._members.T @ directions) ** 2) / len(contrasts) / self._load
         return np.array([1 - min(between, 1), between])

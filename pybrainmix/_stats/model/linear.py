@@ -43,14 +43,14 @@ class Fit(NamedTuple):
         return (scores[:, 0] ** 2).sum(axis=0), rank
 
 
-def independent_columns(matrix: Array) -> Array:
+def independent_columns(matrix: Array, tolerance: float = _RANK_TOLERANCE) -> Array:
     """Tell which columns do not depend on those before them, by the rule of R's `lm`."""
     basis = np.zeros(matrix.shape[::-1])
     kept = np.zeros(matrix.shape[1], bool)
     for j, column in enumerate(matrix.T):
         rest = column - basis[:j] @ column @ basis[:j]
         rest -= basis[:j] @ rest @ basis[:j]
-        kept[j] = np.linalg.norm(rest) > _RANK_TOLERANCE * np.linalg.norm(column)
+        kept[j] = np.linalg.norm(rest) > tolerance * np.linalg.norm(column)
         if kept[j]:
             basis[j] = rest / np.linalg.norm(rest)
     return kept

@@ -20,13 +20,14 @@ class Coefficients:
 
     def __init__(self, design: Design, permutations: Array, smoother: Smoother | None) -> None:
         self._smoother = smoother
-        self.n_effects = design.effects.shape[1]
+        design = design.narrowed()
+        self.n_effects = len(design.reported)
         self._basis = np.linalg.qr(design.matrix)[0]
-        nuisance = self._basis[:, : -self.n_effects]
+        nuisance = self._basis[:, : -design.effects.shape[1]]
         orders = np.vstack([np.arange(len(nuisance)), permutations])
         effects = np.stack([design._replace(variable=design.variable[o]).effects for o in orders])
         effects -= nuisance @ (nuisance.T @ effects)
-        self._estimators = np.linalg.pinv(effects).reshape(-1, len(nuisance))
+        self._estimators = (design.reported @ np.linalg.pinv(effects)).reshape(-1, len(nuisance))
 
     def tracks(self, values: Array, pos: Array, cluster: Array) -> Iterator[tuple[int, Array]]:
         """Yield batches of tracks × probes, each with the number of its first track.

@@ -46,6 +46,7 @@ class BumpModel:
     """A design made ready for blocks of whole clusters. `sample` gives the prior variance."""
 
     def __init__(self, design: Design, blocks: Array | None, sample: Array) -> None:
+        design = design.narrowed()
         matrix, n_effects = design.matrix, design.effects.shape[1]
         self._blocks = blocks
         self._whitener = None if design.random is None else Whitener(design.random)
@@ -58,7 +59,7 @@ class BumpModel:
         self._source = factorise(design._replace(factors=None).matrix)[0][:, -n_effects:]
         basis, upper = factorise(matrix)
         self._nuisance, self._frame = basis[:, :-n_effects], basis[:, -n_effects:]
-        mixing = np.linalg.inv(upper[-n_effects:, -n_effects:])
+        mixing = design.reported @ np.linalg.inv(upper[-n_effects:, -n_effects:])
         self._mixing = (mixing / np.linalg.norm(mixing, axis=1)[:, None]).astype(np.float32)
 
         self._null_df = len(matrix) - self._nuisance.shape[1]
@@ -118,7 +119,7 @@ class BumpModel:
         along = (frames.reshape(-1, n) @ block.residuals).reshape(count, n_effects, -1)
         left = np.einsum("rep,rep->rp", along, along)
         np.subtract(block.total * np.float32(1 + 1e-6), left, out=left)
-        return self._mixing @ along if n_effects > 1 else along, left
+        return self._mixing @ along if self._mixing.size > 1 else self._mixing * along, left
 
     def _runs(self, block: Smoothed, frames: Array) -> tuple[Runs, Array]:
         """Return the runs, whose track is resample × effects + effect, and their scores."""
@@ -152,7 +153,7 @@ class BumpModel:
 
     def null(self, smooth: Smoothed, frames: Array) -> tuple[Array, Array]:
         """Return each resample's highest score, and the histogram of all scores."""
-        count, n_effects, _ = frames.shape
+        count, n_effects = len(frames), len(self._mixing)
         highest, counts = np.zeros(count), np.zeros(N_BINS, int)
         step = max(16, _BATCH_VALUES // len(smooth.total) // n_effects)
         for start in range(0, count, step):

@@ -19,7 +19,7 @@ from pybrainmix import pl
 from pybrainmix._core import container, provenance
 from pybrainmix._core.messages import warn
 from pybrainmix.pl._samples import groups_of
-from pybrainmix.tl._hidden_structure import survey
+from pybrainmix.tl._betas import sample_of_probes
 from pybrainmix.workflow.report.tables import ALPHA, place
 from pybrainmix.workflow.results import Results
 
@@ -101,7 +101,7 @@ def _quality(results: Results) -> Iterator[Plan]:
 
     draw, caption = partial(pl.densities, screened), "A curve per sample, as the data came in."
     if provenance.normalisations(adata) != provenance.normalisations(screened):
-        after = AnnData(survey(container.betas(adata)))
+        after = AnnData(sample_of_probes(container.betas(adata)))
         draw = partial(pl.densities, after, before=screened)
         caption = "A curve per sample. Normalising should bring them together."
     yield Plan("quality", "Beta densities", caption, draw)

@@ -1,0 +1,367 @@
+"""One fitted model, and what can be asked of it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from types import MappingProxyType
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from numpy.typing import ArrayLike
+
+from pybrainmix._core import container, provenance
+from pybrainmix._core.compute import threads
+from pybrainmix._core.genome import genome_order
+from pybrainmix._core.messages import listing, option, require_choice
+from pybrainmix._stats.model.denoise import MAX_FACTORS
+from pybrainmix._stats.regions.smoothers import Smoother
+from pybrainmix.tl._betas import Betas, Scale
+from pybrainmix.tl._bumphunter import Cutoff, bumphunter_regions
+from pybrainmix.tl._composition import CellTypes, known_composition
+from pybrainmix.tl._design import Method, Model, Options
+from pybrainmix.tl._hidden_structure import Analysis, analyse
+from pybrainmix.tl._null_studies import null_studies
+from pybrainmix.tl._regions import resampled_regions
+from pybrainmix.tl._samples import Missing, naming_stratum, studies
+from pybrainmix.tl._sites import site_table
+from pybrainmix.tl._terms import Names
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A checked design with what it learned from the data, as `tl.fit` returns it.
+
+    It cannot be changed, and each table that it shows is a copy. It refers to the matrix of betas
+    without copying it, so fit again after writing into `adata.X`.
+    """
+
+    _analyses: Mapping[str | None, Analysis]
+    _probes: pd.DataFrame
+    _about: Mapping[str, Any]
+
+    @property
+    def design(self) -> pd.DataFrame:
+        """The design matrix, samples × columns, with the covariates centred."""
+        return self._by_sample(
+            lambda each: pd.DataFrame(each.design.matrix, columns=each.study.column_names())
+        )
+
+    @property
+    def proportions(self) -> pd.DataFrame | None:
+        """The proportions in the model, after merging and denoising. M1 has none."""
+        if self._about["model"] == "M1":
+            return None
+        return self._by_sample(
+            lambda each: pd.DataFrame(each.design.weights, columns=each.study.proportions)
+        )
+
+    @property
+    def hidden_factors(self) -> pd.DataFrame:
+        """The hidden factors in the model, samples × factors, the strongest first."""
+
+        def table(each: Analysis) -> pd.DataFrame:
+            factors = each.design.factors
+            values = np.empty((len(each.study.samples), 0)) if factors is None else factors
+            return pd.DataFrame(values).rename(columns=lambda i: f"factor_{i + 1}")
+
+        return self._by_sample(table)
+
+    @property
+    def strata(self) -> Mapping[str, "Fit"]:
+        """With `by`, the fit of each level alone."""
+        about = {**self._about, "by": None}
+        return MappingProxyType(
+            {
+                level: replace(self, _analyses={None: each}, _about=about)
+                for level, each in self._analyses.items()
+                if level is not None
+            }
+        )
+
+    @threads.one_blas_thread()
+    def sites(self, *, trend: bool = True) -> pd.DataFrame:
+        """Test each probe, on the samples that it has.
+
+        Parameters
+        ----------
+        trend
+            Whether "calibrated", given 1,000 probes or more, lets a probe's prior variance depend
+            on its mean and on how much the cell types differ there.
+
+        Returns
+        -------
+        DataFrame
+            A row per contrast, cell type and probe: `probe`, `cell_type`, `contrast`, `estimate`
+            (a difference in beta), `se`, `t`, `df`, `p_value`, `fdr` and `n`; `chrom`, `pos` and
+            `gene` where known; for M2, `p_joint` and `fdr_joint`, for an effect in any cell type;
+            for three levels or more, `p_overall` and `fdr_overall`, for any difference among them;
+            and `impossible`, true where the estimate would move a beta by more than 1. `attrs`
+            holds `inflation` by contrast and cell type, the `genome_build` and the model.
+        """
+        return self._ask(lambda each: site_table(each, self._probes, trend))
+
+    @threads.one_blas_thread()
+    def regions(
+        self, *, n_resamples: int = 1000, seed: int = 0, max_gap: int = 500
+    ) -> pd.DataFrame:
+        """Find runs of smoothed, standardised effects, and judge them by resampling.
+
+        This needs `var["chrom"]` and `var["pos"]`, in any order. Probes without a position are
+        left out.
+
+        Parameters
+        ----------
+        n_resamples
+            The smallest attainable `fwer` is 1 / (n_resamples + 1).
+        seed
+            Fixes the resamples.
+        max_gap
+            A region spans no gap longer than this many bases.
+
+        Returns
+        -------
+        DataFrame
+            Candidate regions, strongest first: `cell_type`, `contrast`, `chrom`, `start` and `end`
+            (the first and last probe, 1-based), `n_probes`, `estimate` (the mean difference in
+            beta), `area` (its absolute sum), `p_value`, `fwer`, which covers all cell types and
+            contrasts, `fdr` and `score`; and `gene` where known. `attrs` holds the
+            `genome_build`, the `smallest_fwer` and the model.
+        """
+        if n_resamples < 1 or max_gap < 0:
+            raise ValueError("n_resamples must be positive, and max_gap not negative.")
+        genome = genome_order(self._probes, max_gap)
+        return self._ask(
+            lambda each: resampled_regions(each, self._probes, genome, n_resamples, seed)
+        )
+
+    @threads.one_blas_thread()
+    def bumphunter(
+        self,
+        *,
+        n_resamples: int = 1000,
+        seed: int = 0,
+        max_gap: int = 500,
+        cutoff: Cutoff = None,
+        smoother: Smoother | None = None,
+        permutations: ArrayLike | None = None,
+    ) -> pd.DataFrame:
+        """Find regions as R's bumphunter does, for converting earlier work. Fit with "ols".
+
+        Parameters
+        ----------
+        n_resamples, seed, max_gap
+            As in `regions`.
+        cutoff
+            A difference in beta, or a lower and an upper one. By default it is the 99th
+            percentile of the null (`pickCutoff`).
+        smoother
+            None, "locfit", "loess" or "runmed".
+        permutations
+            Samples × permutations of the sample numbers, in place of random ones.
+
+        Returns
+        -------
+        DataFrame
+            As from `regions`, with `p_value_area`, `fwer_area` and `cluster_size` in place of
+            `fdr` and `score`.
+        """
+        require_choice("smoother", smoother, (None, *get_args(Smoother)))
+        if self._about["method"] != "ols":
+            raise ValueError("bumphunter works on plain least squares. Fit with method='ols'.")
+        if self._about["block"]:
+            raise ValueError("bumphunter's permutations ignore blocks. Use method='calibrated'.")
+        if n_resamples < 0 or max_gap < 0:
+            raise ValueError("n_resamples and max_gap must not be negative.")
+        genome = genome_order(self._probes, max_gap)
+        settings = n_resamples, seed, permutations, cutoff, smoother
+        table = self._ask(lambda each: bumphunter_regions(each, self._probes, genome, *settings))
+        table.attrs["method"] = "bumphunter"
+        return table
+
+    @threads.one_blas_thread()
+    def calibrate(
+        self, *, alpha: float = 0.05, power: float = 0.8, n_resamples: int = 20, seed: int = 0
+    ) -> pd.DataFrame:
+        """Measure the design's false-positive rate, and the smallest effect that it can detect.
+
+        A null study keeps what composition and covariates explain at each of up to 20,000 probes,
+        and deals the residuals out anew. The groups still differ in composition, and the given
+        proportions still have their error, but the variable has no effect. Each is analysed as the
+        real study was.
+
+        Parameters
+        ----------
+        alpha
+            The significance level.
+        power
+            The chance with which a detectable effect is found.
+        n_resamples, seed
+            The number of null studies, and their seed.
+
+        Returns
+        -------
+        DataFrame
+            A row per contrast and cell type: `false_positive_rate` and its standard error
+            `false_positive_se`; `false_positive_rate_specific`, at the tenth of probes that
+            composition moves most; and the difference in beta that is detectable at a probe of
+            median variance, at `alpha` (`detectable_effect`) and at `alpha` over the number of
+            probes (`detectable_effect_genome_wide`).
+        """
+        if not (0 < alpha < 1 and 0 < power < 1 and n_resamples >= 2):
+            raise ValueError(
+                "alpha and power must lie between 0 and 1, and n_resamples be at least 2."
+            )
+        return self._ask(lambda each: null_studies(each, alpha, power, n_resamples, seed))
+
+    def __repr__(self) -> str:
+        about = self._about
+        lines = [
+            f"Fit of {about['variable']} by {about['model']}, {about['method']}, "
+            f"on {'M-values' if about['scale'] == 'm' else 'betas'} at {len(self._probes):,} probes"
+        ]
+        for level, each in self._analyses.items():
+            lines += [f" {about['by']} {level}"] * (level is not None)
+            lines += [f"  {name + ':':<16}{text}" for name, text in each.summary().items() if text]
+        if about["dropped"]:
+            lines.append(f"  {'left out:':<16}{listing(about['dropped'])}")
+        return "\n".join(lines)
+
+    def _by_sample(self, table: Callable[[Analysis], pd.DataFrame]) -> pd.DataFrame:
+        parts = [table(each).set_axis(each.study.samples) for each in self._analyses.values()]
+        order = np.argsort(np.concatenate([each.positions for each in self._analyses.values()]))
+        return pd.concat(parts).iloc[order].copy()
+
+    def _ask(self, question: Callable[[Analysis], pd.DataFrame]) -> pd.DataFrame:
+        """Put a question to each stratum, and describe the answer in `attrs`."""
+        tables, details = {}, {}
+        for level, each in self._analyses.items():
+            with naming_stratum(self._about["by"], level):
+                each.require_same_data()
+                tables[level] = question(each)
+            details[level], tables[level].attrs = each.describe() | tables[level].attrs, {}
+        if None in tables:
+            table, own = tables[None], details[None]
+        else:
+            table, own = _stacked(tables), {"strata": details}
+        table.attrs = {**self._about, "dropped": list(self._about["dropped"]), **own}
+        return table
+
+
+def _stacked(tables: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
+    table = pd.concat(tables.values(), ignore_index=True)
+    for name in ("cell_type", "contrast"):
+        table[name] = pd.api.types.union_categoricals([each[name] for each in tables.values()])
+    codes = np.arange(len(tables)).repeat([len(each) for each in tables.values()])
+    position = table.columns.get_loc("cell_type")
+    table.insert(position, "stratum", pd.Categorical.from_codes(codes, list(tables)))
+    return table
+
+
+@threads.one_blas_thread()
+def fit(
+    adata: AnnData,
+    variable: str,
+    *,
+    covariates: Names = (),
+    technical: Names = (),
+    model: Model = "M2",
+    method: Method = "calibrated",
+    cell_types: CellTypes = None,
+    block: str | None = None,
+    reference: object = None,
+    contrasts: Names = (),
+    scale: Scale = "beta",
+    by: str | None = None,
+    missing: Missing = "error",
+    max_factors: int = MAX_FACTORS,
+) -> Fit:
+    """Check a design and learn what it needs from the data, once, for sites and regions alike.
+
+    With proportions w, variable x and covariates z, a probe's beta is modelled as
+
+        M1:  a + b·x + c·z        M3:  Σ aₖwₖ + b·x + c·z        M2:  Σ (aₖ + bₖ·x)wₖ + c·z
+
+    A term is a column of `obs` or a table of `obsm`, whatever characters its name has. Otherwise
+    "dx:sex" is an interaction, whose main effects are fitted with it, and "age^2" is a square
+    about the mean.
+
+    Parameters
+    ----------
+    adata
+        Betas, in memory or on disk, and for M2 and M3 `obsm["proportions"]`. It is not changed.
+    variable
+        The term to test: two groups, more, a number or an interaction.
+    covariates
+        Terms to adjust for. Under "calibrated" they may act differently in each cell type.
+    technical
+        Terms that act on the bulk alone, such as slide or plate. Whole numbers that repeat, as
+        identifiers do, are groups.
+    model
+        "M2" tests each cell type. "M3" tests the bulk, adjusted for composition; "M1" does not
+        adjust.
+    method
+        "calibrated" takes the error out of the proportions, adjusts for hidden factors and
+        moderates the variances. "ols" is plain least squares, as R's `lm`.
+    cell_types
+        By default neurons and glia where the panel classes its types, else each column.
+        "all" tests each column, and a mapping such as `{"glia": ["Astro", "Oligo"], ...}` merges.
+    block
+        A column, such as the donor, whose samples are not independent.
+    reference
+        The level that the others are compared with, or a mapping from columns to such levels. By
+        default it is the first of a categorical that you have put in order, else a word such as
+        "control", else the first in sorted order.
+    contrasts
+        Comparisons to report instead, such as "AD - MCI" or "(AD + MCI)/2 - control".
+    scale
+        "m" tests M-values, log2(β / (1 − β)). It is for M1 and M3, since cell types mix as betas.
+    by
+        A column, such as the brain region, whose levels are analysed apart. Tables gain `stratum`.
+    missing
+        "drop" leaves out the samples that lack a value which the design needs, and names them.
+    max_factors
+        The most hidden factors that "calibrated" adjusts M2 and M3 for.
+
+    Examples
+    --------
+    >>> import pybrainmix as pbm
+    >>> adata = pbm.datasets.simulate(24, 4000).betas()
+    >>> pbm.tl.fit(adata, "diagnosis", covariates="age", model="M1").design.columns.tolist()
+    ['the intercept', 'age', 'diagnosis [case vs control]']
+    """
+    options = Options(
+        variable, covariates, technical, model, method, cell_types, block, reference, contrasts
+    )
+    require_choice("scale", scale, get_args(Scale))
+    if scale == "m" and model == "M2":
+        raise ValueError(
+            "Cell types mix on the scale of betas, so M2 cannot test M-values. Use "
+            + option("model", "M3")
+            + " or "
+            + option("model", "M1")
+            + "."
+        )
+    if max_factors < 0:
+        raise ValueError(f"max_factors must not be negative, but is {max_factors}.")
+    matrix, analyses, used = container.betas(adata), {}, np.zeros(adata.n_obs, bool)
+    for level, (rows, planned) in studies(adata, options, by, missing).items():
+        used[rows] = True
+        with naming_stratum(by, level):
+            known = known_composition(adata, rows, cell_types) if model == "M1" else None
+            analyses[level] = analyse(
+                planned, Betas(matrix, rows, scale), method == "calibrated", max_factors, known
+            )
+    record = provenance.info(adata)
+    about = {
+        "variable": variable,
+        "model": model,
+        "method": method,
+        "scale": scale,
+        "block": block,
+        "by": by,
+        "dropped": tuple(adata.obs_names[~used]),
+        "array": record["array"],
+        "genome_build": record["genome_build"],
+    }
+    return Fit(analyses, adata.var.filter(["chrom", "pos", "gene"]).copy(), about)
