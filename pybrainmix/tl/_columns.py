@@ -13,10 +13,13 @@ from pybrainmix._core.messages import listing, log, require_choice
 from pybrainmix._stats import Array
 from pybrainmix._stats.model.linear import independent_columns
 
-_BATCH = re.compile(r"(?i)(?<![a-z])(slide|plate|batch|chip|sentrix|cohort)(?![a-z])")
+_BATCH = re.compile(
+    r"(?i)(?<![a-z])(slide|plate|batch|(bead)?chip|sentrix|cohort|barcode|array)(id)?(?![a-z])"
+)
 _MEASUREMENT = re.compile(r"(?i)(?<![a-z])(age|pmi|pmd|rin|ph|interval|delay)(?![a-z])")
 _MOST_NUMBERED_GROUPS = 8
-_SMALLEST_BARCODE = 100_000
+# Illumina numbers its slides with 10 or 12 digits.
+_SMALLEST_BARCODE, _SMALLEST_SLIDE = 10**5, 10**9
 
 
 @dataclass(frozen=True)
@@ -110,7 +113,7 @@ def _is_identifier(name: str, values: pd.Series, technical: bool) -> bool:
         return True
     each = len(numbers) / numbers.nunique()
     if numbers.min() >= _SMALLEST_BARCODE:
-        return each >= (1.25 if technical else 3)
+        return each >= (1.25 if technical or numbers.min() >= _SMALLEST_SLIDE else 3)
     return technical and each >= 2.5 and not _MEASUREMENT.search(name)
 
 

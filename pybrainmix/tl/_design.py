@@ -205,6 +205,8 @@ def _say_where_the_effect_holds(
 
 def _blocks(samples: AnnData, name: str) -> Array | None:
     codes = np.asarray(obs.groups(samples, name).codes, int)
+    if codes.max() + 1 == len(codes):
+        return None
     if codes.max() < 2:
         raise ValueError(f"Column {name!r} has under three blocks. Name it as a covariate instead.")
-    return codes if codes.max() + 1 < len(codes) else None
+    return codes

@@ -364,4 +364,4 @@ def fit(
         "array": record["array"],
         "genome_build": record["genome_build"],
     }
-    return Fit(analyses, adata.var.filter(["chrom", "pos", "gene"]).copy(), about)
+    return Fit(analyses, adata.var.filter(["chrom", "pos", "gene", "older_name"]).copy(), about)
