@@ -11,13 +11,13 @@ from pybrainmix._core import container, obs
 from pybrainmix._core.compute import blocks
 from pybrainmix._core.messages import listing
 from pybrainmix._core.probes import on_chromosomes
+from pybrainmix._core.sites import Sites
 from pybrainmix._stats import Array
 from pybrainmix._stats.deconvolve import covariance
 from pybrainmix._stats.deconvolve.markers import Moments, moments
 from pybrainmix._stats.deconvolve.projection import Constraint, is_solvable
 from pybrainmix.panels._estimate import MIN_MARKERS
 from pybrainmix.panels._panel import Panel
-from pybrainmix.panels._sites import Sites
 
 _MOST_SINGLE_SAMPLES = 12
 

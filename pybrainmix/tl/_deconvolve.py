@@ -11,12 +11,12 @@ from pybrainmix._core import obs, provenance
 from pybrainmix._core.compute.threads import one_blas_thread
 from pybrainmix._core.files import PathLike
 from pybrainmix._core.messages import listing, log, warn
+from pybrainmix._core.sites import Sites
 from pybrainmix._stats import Array
 from pybrainmix._stats.deconvolve.projection import Constraint
 from pybrainmix.panels import Panel
 from pybrainmix.panels._estimate import MIN_MARKERS, Estimate, Estimator, Method
 from pybrainmix.panels._published import BEST_MODELS, BRAIN_MODELS, resolve
-from pybrainmix.panels._sites import Sites
 
 PanelLike = Panel | PathLike
 

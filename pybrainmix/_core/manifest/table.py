@@ -14,6 +14,7 @@ COLUMNS_VERSION = 2
 # EPICv2 appends the strand (Top or Bottom), the conversion (Converted or Opposite), the design
 # type and a replicate number.
 _SUFFIX = re.compile(r"_[TB][CO][12]\d+$", re.MULTILINE)
+_OTHER_SPELLINGS = {"x": "X", "y": "Y", "m": "M", "23": "X", "24": "Y"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,7 @@ def positions(chrom: pd.Series, pos: pd.Series) -> pd.DataFrame:
     chrom = chrom.astype("category")
     bare = chrom.cat.categories.astype(str).str.strip()
     bare = bare.str.replace(r"(?i)^chr|\.0$", "", regex=True)
-    bare = bare.where(~bare.isin(["x", "y", "m"]), bare.str.upper())
+    bare = bare.map(lambda name: _OTHER_SPELLINGS.get(name, name)).astype(str)
     names = ("chr" + bare).where(~bare.isin(["", "0", "*", "NA", "MULTI"]))
     table = pd.DataFrame({"chrom": relabel(chrom, names), "pos": pos.astype("Int64")})
     return table.mask(table["chrom"].isna() | (table["pos"].fillna(0) < 1), axis=0)
