@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pybrainmix._robjects.frames import is_frame, to_floats, to_frame
+from pybrainmix._robjects.limits import Allowance
 from pybrainmix._robjects.value import NA_INTEGER, RValue
 from pybrainmix._stats import Array
 
@@ -30,6 +31,8 @@ def to_array(assay: RValue, folder: Path) -> Array:
     if kind == "DelayedSubset":
         values = to_array(assay.slot("seed"), folder)
         for axis, index in zip((1, 0), assay.slot("index").data, strict=True):
+            if index and len(index.data) > values.shape[axis]:
+                raise ValueError("An assay repeats its probes or samples. Keep one of each in R.")
             values = values.take(index.data.astype(np.intp) - 1, axis) if index else values
         return values
     if kind == "HDF5ArraySeed":
@@ -48,6 +51,7 @@ def _read_hdf5(path: Path, name: str, folder: Path) -> Array:
         raise FileNotFoundError(f"The assays are in {path}, which is missing. Put it in {folder}.")
     with h5py.File(found) as file:
         dataset = file[name]  # HDF5 lists R's dimensions in reverse, which is our order
+        Allowance(found.stat().st_size).spend(4 * dataset.size)
         values: Array = dataset.astype(np.float32)[()]
         if dataset.dtype == np.int32:
             values[values == NA_INTEGER] = np.nan

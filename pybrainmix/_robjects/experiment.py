@@ -15,12 +15,13 @@ MINFI_CLASSES = (
     *("RGChannelSet", "RGChannelSetExtended", "MethylSet", "GenomicMethylSet"),
     *("RatioSet", "GenomicRatioSet"),
 )
-# Subclasses are not taken on trust: BSseq's assay "M" holds read counts, not M-values.
 CLASSES = (
     *MINFI_CLASSES,
     *("MethyLumiSet", "MethyLumiM", "ExpressionSet"),
     *("SummarizedExperiment", "RangedSummarizedExperiment"),
 )
+_SLOTS = (("assays", "colData"), ("assayData", "phenoData"))
+_METHYLATION = {"beta", "betas", "bvals", "meth", "methylated", "m", "mvalues", "mvals", "green"}
 
 
 @dataclass
@@ -35,8 +36,16 @@ class Experiment:
 
 
 def is_experiment(value: RValue) -> bool:
-    """Tell whether the value is of one of `CLASSES`."""
-    return value.describe() in CLASSES
+    """Tell whether the value is of one of `CLASSES`, or extends one and names its methylation.
+
+    A file does not hold a class's parents, so the slots decide. Other subclasses hold counts:
+    BSseq's assay "M" is of reads, not M-values.
+    """
+    if value.describe() in CLASSES:
+        return True
+    extends = value.type == "S4" and any(all(map(value.slot, pair)) for pair in _SLOTS)
+    names = {name.lower() for name in _assays(value)} if extends else set()
+    return "cov" not in names and bool(names & _METHYLATION)
 
 
 def unpack(value: RValue) -> Experiment:
@@ -48,21 +57,25 @@ def unpack(value: RValue) -> Experiment:
 
 
 def _eset(value: RValue) -> Experiment:
-    assays = value.slot("assayData").members()
     samples, probes = (to_frame(value.slot(name)) for name in ("phenoData", "featureData"))
-    return _named(Experiment(value, assays, samples, probes))
+    return _named(Experiment(value, _assays(value), samples, probes))
 
 
-def _summarized(value: RValue) -> Experiment:
+def _assays(value: RValue) -> Mapping[str, RValue]:
+    if value.slot("assayData"):
+        return value.slot("assayData").members()
     # Before Bioconductor 3.10 the assays were a field of a reference class.
     holder = value.slot("assays", "data") or value.slot("assays", ".xData").members()[".->data"]
     content = holder.slot("listData")
     names = content.text("names") or [""] * len(content.data)
-    assays = {
+    return {
         name or f"assay{i}": assay
         for i, (name, assay) in enumerate(zip(names, content.data, strict=True), 1)
     }
-    experiment = Experiment(value, assays, to_frame(value.slot("colData")), pd.DataFrame())
+
+
+def _summarized(value: RValue) -> Experiment:
+    experiment = Experiment(value, _assays(value), to_frame(value.slot("colData")), pd.DataFrame())
     ranges = value.slot("rowRanges")
     if ranges.slot("seqnames"):
         experiment.ranges = ranges_to_frame(ranges)

@@ -112,7 +112,9 @@ def _categorical(codes: NDArray[Any], levels: NDArray[Any], *, ordered: bool) ->
 
 def to_floats(value: RValue, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     """Copy numbers, once, with NaN for NA. An R matrix comes out transposed, in C order."""
-    with np.errstate(invalid="ignore"):  # R's NA is a signalling NaN; arithmetic quiets it
+    if value.data.dtype == dtype == np.float32:  # read from a file for this very purpose
+        return value.data.reshape(value.shape[::-1] or -1)
+    with np.errstate(invalid="ignore", over="ignore"):  # R's NA signals; arithmetic quiets it
         floats: NDArray[Any] = np.multiply(value.data, 1, dtype=dtype)
     if value.type != "double":
         floats[value.data == NA_INTEGER] = np.nan

@@ -162,7 +162,7 @@ def _roles(experiment: Experiment) -> dict[str, str]:
         names["m"] = "exprs"
     elif "m" in names and "u" in present:
         names |= {"meth": names.pop("m"), "unmeth": present["u"]}
-    elif "cov" in present or ("beta" in names and kind.endswith("Experiment")):
+    elif "cov" in present or ("beta" in names and not kind.endswith("RatioSet")):
         names.pop("m", None)  # a count of reads, or one more layer of the user's
     return names
 

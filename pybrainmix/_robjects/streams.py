@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import codecs
 import io
+import re
 import struct
 from collections.abc import Sequence
 from typing import Any
@@ -11,20 +11,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pybrainmix._robjects.value import NA_INTEGER
+from pybrainmix._robjects.limits import STRING_BYTES, Allowance
+from pybrainmix._robjects.value import NA_INTEGER, NA_REAL
 
 _CHUNK = 1 << 20
 _BATCH = 64
+_STRING = 9
+_LONGEST_NUMBER = 128
+_EXACT_IN_SINGLE = 2**24
 _LATIN1 = 1 << 14
 _UTF8 = 1 << 15
 _ASCII = 1 << 18
+_ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|(.))")
+_CONTROLS = bytes.maketrans(b"ntvbrfa", b"\n\t\v\b\r\f\a")
+
+ESCAPED = "backslashreplace"
+"""Bytes that are no text stay visible, as R prints them, and so distinct labels stay distinct."""
 
 
 class BinaryStream:
     """R's default form (big-endian, "XDR"), or its little-endian twin."""
 
-    def __init__(self, file: io.BufferedReader[Any], order: str = ">") -> None:
+    def __init__(self, file: io.BufferedReader[Any], left: Allowance, order: str = ">") -> None:
         self.file = file
+        self.left = left
         self.order = order
         self.native_encoding = "utf-8"
         self._header = struct.Struct(order + "ii")  # a string's flags and length
@@ -35,7 +45,11 @@ class BinaryStream:
 
     def text(self, length: int) -> bytes:
         """Read the bytes of one string."""
-        return self.file.read(length)
+        self.left.spend(length)
+        raw = self.file.read(length)
+        if len(raw) < length:
+            raise EOFError
+        return raw
 
     def numbers(self, dtype: str, count: int) -> NDArray[Any]:
         """Read a vector straight into its array, leaving the byte order as it is."""
@@ -48,8 +62,22 @@ class BinaryStream:
             rest = rest[filled:]
         return values
 
+    def singles(self, count: int) -> NDArray[Any]:
+        """Read doubles into half the memory, unless that would round a whole number."""
+        values = np.empty(count, np.float32)
+        for start in range(0, count, _CHUNK // 8):
+            part = self.numbers("f8", min(_CHUNK // 8, count - start))
+            target = values[start : start + len(part)]
+            with np.errstate(invalid="ignore", over="ignore"):
+                target[:] = part
+                if np.fmax.reduce(np.abs(target)) >= _EXACT_IN_SINGLE:
+                    rest = self.numbers("f8", count - start - len(part))
+                    return np.concatenate([values[:start], part, rest])
+        return values
+
     def strings(self, count: int) -> list[str | None]:
         """Read a character vector."""
+        self.left.spend(STRING_BYTES * count)
         values: list[str | None] = []
         while (left := count - len(values)) > 0:
             values += self._alike(left) or self._one_by_one(min(left, _BATCH))
@@ -62,7 +90,8 @@ class BinaryStream:
             return ()
         flags, length = self._header.unpack_from(buffered)
         size = self._header.size + length
-        if not flags & _ASCII or not 0 < length < len(buffered) // _BATCH:
+        plain = flags & (_ASCII | 0xFF) == _ASCII | _STRING
+        if not plain or not 0 < length < len(buffered) // _BATCH:
             return ()
         layout = np.dtype([("header", "u8"), ("text", f"S{length}")])
         records = np.frombuffer(buffered, layout, min(most, len(buffered) // size))
@@ -70,33 +99,35 @@ class BinaryStream:
         if run < _BATCH:
             return ()
         header = buffered[: self._header.size].decode("latin-1")  # has NULs, which no string has
-        return self.file.read(run * size).decode("latin-1").split(header)[1:]
+        strings = self.text(run * size).decode("latin-1").split(header)[1:]
+        if len(strings) != run:
+            raise ValueError("a string holds a NUL")
+        return strings
 
     def _one_by_one(self, count: int) -> list[str | None]:
         read, header = self.file.read, self._header.unpack
-        values: list[str | None] = []
-        for _ in range(count):
-            flags, length = header(read(8))
-            raw = read(max(length, 0))
-            if len(raw) < length:
-                raise EOFError
-            values.append(None if length < 0 else self.decode(raw, flags))
-        return values
+        return [self.string(*header(read(8))) for _ in range(count)]
 
-    def decode(self, raw: bytes, flags: int) -> str:
-        """Decode a string by the encoding that it, or else the file, declares."""
+    def string(self, flags: int, length: int) -> str | None:
+        """Read one string, in the encoding that it, or else the file, declares."""
+        if flags & 0xFF != _STRING:
+            raise ValueError("a character vector holds something other than text")
+        if length == -1:
+            return None
         if flags & (_UTF8 | _ASCII):
-            return raw.decode()
-        return raw.decode("cp1252" if flags & _LATIN1 else self.native_encoding, "replace")
+            return self.text(length).decode("utf-8", ESCAPED)
+        # R too reads what is marked as Latin-1 as Windows-1252.
+        encoding = "cp1252" if flags & _LATIN1 else self.native_encoding
+        return self.text(length).decode(encoding, ESCAPED)
 
 
 class AsciiStream(BinaryStream):
     """The form that ``ascii = TRUE`` writes: one value to a line."""
 
-    def _line(self) -> bytes:
-        line = self.file.readline()
-        if not line:
-            raise EOFError
+    def _line(self, longest: int = _LONGEST_NUMBER) -> bytes:
+        line = self.file.readline(longest + 2)
+        if not line.endswith(b"\n"):
+            raise ValueError("a line is too long") if len(line) > longest else EOFError
         return line.rstrip(b"\r\n")
 
     def integer(self) -> int:
@@ -104,21 +135,33 @@ class AsciiStream(BinaryStream):
         line = self._line()
         return NA_INTEGER if line == b"NA" else int(line)
 
+    def _double(self) -> float:
+        line = self._line().decode()
+        if line == "NA":
+            return NA_REAL
+        return float.fromhex(line) if "x" in line else float(line)  # ascii = NA writes hexadecimal
+
     def text(self, length: int) -> bytes:
         """Read the bytes of one string, undoing its C escapes."""
-        escaped = self._line().replace(b"\\?", b"\\077")
-        return codecs.decode(escaped, "unicode_escape").encode("latin-1")
+        self.left.spend(4 * length)
+        return _ESCAPE.sub(_unescaped, self._line(4 * length))
 
     def numbers(self, dtype: str, count: int) -> NDArray[Any]:
         """Read a vector."""
+        self.left.spend(STRING_BYTES * count)  # for the time that a line takes
         if dtype == "i4":
-            return np.array([self.integer() for _ in range(count)], dtype)
+            return np.fromiter((self.integer() for _ in range(count)), dtype)
         if dtype == "u1":
-            return np.array([int(self._line(), 16) for _ in range(count)], dtype)
-        lines = (self._line() for _ in range(count * np.dtype(dtype).itemsize // 8))
-        return np.array([np.nan if line == b"NA" else float(line) for line in lines]).view(dtype)
+            return np.fromiter((int(self._line(), 16) for _ in range(count)), dtype)
+        doubles = range(count * np.dtype(dtype).itemsize // 8)
+        return np.fromiter((self._double() for _ in doubles), float).view(dtype)
 
     def strings(self, count: int) -> list[str | None]:
         """Read a character vector."""
-        headers = ((self.integer(), self.integer()) for _ in range(count))
-        return [None if n < 0 else self.decode(self.text(n), flags) for flags, n in headers]
+        self.left.spend(3 * STRING_BYTES * count)
+        return [self.string(self.integer(), self.integer()) for _ in range(count)]
+
+
+def _unescaped(found: re.Match[bytes]) -> bytes:
+    octal, letter = found.groups()
+    return bytes([int(octal, 8)]) if octal else letter.translate(_CONTROLS)

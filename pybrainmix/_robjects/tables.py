@@ -65,7 +65,9 @@ def read(value: RValue) -> tuple[Array, pd.Index, pd.Index]:
             raise ValueError(
                 f"This data frame is no table of betas: {listing(text)} hold no numbers."
             )
-        values, samples = frame.to_numpy(np.float32, na_value=np.nan).T, frame.columns
+        values, samples = np.empty(frame.shape[::-1], np.float32), frame.columns
+        for row, (_, column) in zip(values, frame.items(), strict=True):
+            row[:] = column.to_numpy(np.float32, na_value=np.nan)
         probes = None if isinstance(frame.index, pd.RangeIndex) else frame.index
     if probes is None or samples is None:
         raise ValueError(

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 NA_INTEGER = -(2**31)
 """How R marks a missing integer or logical."""
+
+NA_REAL = np.uint64(0x7FF00000000007A2).view(np.float64)
+"""The NaN that R calls NA."""
 
 # An attribute cannot be NULL, so R puts this symbol in an S4 slot that is.
 _NULL_SLOT = "\x01NULL\x01"
@@ -76,6 +82,18 @@ class RValue:
         if self.classes:
             return self.classes[0]
         return f"{self.type} matrix" if len(self.shape) == 2 else self.type
+
+
+class Deferred(RValue):
+    """A value whose data is made, or refused, on first use. A workspace holds much that is not."""
+
+    def __init__(self, type: str, make: Callable[[], Any], attrs: Mapping[str, RValue]) -> None:
+        self.type, self.attrs, self._make = type, attrs, make
+
+    @cached_property
+    def data(self) -> Any:
+        """As for any value."""
+        return self._make()
 
 
 NULL = RValue("NULL")

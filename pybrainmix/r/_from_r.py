@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
+from pybrainmix._robjects.streams import ESCAPED
 from pybrainmix._robjects.value import NULL, RValue
 from pybrainmix._stats import Array
 from pybrainmix.r._calls import call
@@ -69,7 +70,7 @@ def from_r(sexp: Sexp) -> RValue:
 
 def _strings(sexp: Sexp) -> Array:
     packed, missing = helpers()["pack_strings"](sexp)
-    text = view(packed).tobytes().decode(errors="replace").split("\0")
+    text = view(packed).tobytes().decode(errors=ESCAPED).split("\0")
     values = np.array(text[:-1], object)
     values[view(missing) - 1] = None
     return values

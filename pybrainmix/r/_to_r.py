@@ -12,11 +12,10 @@ from pandas.api import types
 
 from pybrainmix._core.compute.threads import in_threads, spans
 from pybrainmix._robjects.columns import EXACT_IN_DOUBLE
-from pybrainmix._robjects.value import NA_INTEGER
+from pybrainmix._robjects.value import NA_INTEGER, NA_REAL
 from pybrainmix._stats import Array
 from pybrainmix.r._session import Sexp, base, helpers, rinterface, view
 
-_NA_REAL = np.uint64(0x7FF00000000007A2).view(np.float64)  # the NaN that R calls NA
 _BLOCK_VALUES = 1 << 20
 
 
@@ -97,7 +96,7 @@ def _integers(column: pd.Series) -> Sexp:
 
 def _doubles(column: pd.Series) -> Sexp:
     values = column.to_numpy(np.float64, na_value=np.nan)
-    return _filled("double", np.where(np.isnan(values), _NA_REAL, values))
+    return _filled("double", np.where(np.isnan(values), NA_REAL, values))
 
 
 def _times(column: pd.Series) -> Sexp:
@@ -175,7 +174,7 @@ def matrix(values: Array, dimnames: Sexp = None) -> Sexp:
     def copy(rows: slice) -> None:
         target[rows] = block = values[rows]
         if block.dtype.kind == "f" and np.isnan(block.max(initial=0)):
-            target[rows][np.isnan(block)] = _NA_REAL
+            target[rows][np.isnan(block)] = NA_REAL
 
     parts = spans(len(values), max(1, _BLOCK_VALUES // max(1, values.shape[1])))
     deque(in_threads(copy, parts, "Copying to R"), maxlen=0)

@@ -64,6 +64,7 @@ def workspace(r, tmp_path):
         f"{SE}(list(M = log2(m / (1 - m))))",
         f"{SE}(list(Meth = m * 50, Unmeth = (1 - m) * 50))",
         "Biobase::ExpressionSet(m)",
+        f"pose({SE}(list(Beta = m)), 'CohortSet')",
         f"pose({SE}(list(M = log2(m / (1 - m)))), 'RatioSet')",
         "pose(Biobase::ExpressionSet(log2(m / (1 - m))), 'MethyLumiM')",
         "pose(Biobase::ExpressionSet(m), 'MethylSet', assayData = list(Meth = m, Unmeth = 1 - m))",
@@ -224,6 +225,7 @@ def test_code_in_a_file_is_not_run(r, tmp_path):
         "saveRDS(x, path, compress = FALSE)",
         "saveRDS(x, path, compress = 'bzip2')",
         "saveRDS(x, path, ascii = TRUE)",
+        "saveRDS(x, path, ascii = NA)",
         "save(x, file = path, compress = 'xz')",
         "save(x, file = path, ascii = TRUE)",
         "writeBin(serialize(x, NULL, xdr = FALSE), path)",
@@ -234,7 +236,7 @@ def test_every_form_of_file(r, tmp_path, write):
         text = c("é?\t\\ \"", iconv("é", "UTF-8", "latin1"), NA, ""),
         probes = c(sprintf("cg%08d", 1:9000), NA, "ch.1", sprintf("rs%d", 1:200)),
         compact = 3:6, wrapped = sort(c(2.5, 1)),
-        deferred = as.character(c(1e5, 0.1, 207961480012)),
+        deferred = as.character(c(1e5, 0.1, 207961480012, NA, NaN)),
         flags = c(TRUE, NA), numbers = c(1 / 3, NA, -Inf)
     )"""
     r(f"{make}; {write}", path=tmp_path / "x.rds")
@@ -243,6 +245,6 @@ def test_every_form_of_file(r, tmp_path, write):
     probes = [f"cg{i:08d}" for i in range(1, 9001)]
     assert list(x["probes"]) == [*probes, None, "ch.1", *(f"rs{i}" for i in range(1, 201))]
     assert (list(x["compact"]), list(x["wrapped"])) == ([3, 4, 5, 6], [1, 2.5])
-    assert list(x["deferred"]) == ["1e+05", "0.1", "207961480012"]
+    assert list(x["deferred"]) == ["1e+05", "0.1", "207961480012", None, "NaN"]
     assert list(x["flags"]) == [True, pd.NA]
     np.testing.assert_array_equal(x["numbers"], [1 / 3, np.nan, -np.inf])
