@@ -15,7 +15,7 @@ from pybrainmix._core.compute import blocks
 from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._core.manifest import Manifest
 from pybrainmix._core.manifest.table import is_snp
-from pybrainmix._core.messages import listing
+from pybrainmix._core.messages import listing, log
 from pybrainmix._core.obs import control_first
 from pybrainmix._stats import Array
 
@@ -34,20 +34,22 @@ def build(
 ) -> AnnData:
     """Make a container from samples × probes matrices.
 
-    Repeated names are refused and `rs` probes move to `obsm["snps"]`. The manifest supplies the
-    columns that `var` lacks; positions that `var` has of its own are kept, with their build.
+    Identical repeats count once, and other repeated names are refused. The `rs` probes move to
+    `obsm["snps"]`. The manifest supplies the columns that `var` lacks; positions that `var` has of
+    its own are kept, with their build.
     """
-    for what, names in (("sample", obs.index), ("probe", var.index)):
-        if not names.is_unique:
-            repeated = listing(names[names.duplicated()].unique())
-            raise ValueError(f"These {what} names stand more than once: {repeated}.")
+    betas = np.asarray(betas, np.float32)
+    matrices = {name: np.asarray(m, np.float32) for name, m in (layers or {}).items()}
+    rows = once_each("sample", obs, [betas, *matrices.values()])
+    columns = once_each("probe", var, [matrix.T for matrix in (betas, *matrices.values())])
+    if len(rows) < len(obs) or len(columns) < len(var):
+        betas, obs, var = blocks.select(betas, rows, columns), obs.iloc[rows], var.iloc[columns]
+        matrices = {name: blocks.select(m, rows, columns) for name, m in matrices.items()}
     if manifest is not None:
         array = manifest.array
         genome_build = genome_build if "pos" in var else manifest.genome_build
         var = with_manifest(var, manifest)
 
-    matrices = {name: np.asarray(m, np.float32) for name, m in (layers or {}).items()}
-    betas = np.asarray(betas, np.float32)
     obsm = {}
     if (snp := is_snp(var.index)).any():
         obsm["snps"] = pd.DataFrame(betas[:, snp], obs.index, var.index[snp])
@@ -57,6 +59,26 @@ def build(
     adata = AnnData(betas, obs=control_first(obs), var=var, layers=matrices, obsm=obsm)
     provenance.update(adata, array=array, genome_build=genome_build)
     return adata
+
+
+def once_each(what: str, table: pd.DataFrame, matrices: list[Array]) -> Array:
+    """Return the first row of each name, if the later ones only repeat it."""
+    if table.index.is_unique:
+        return np.arange(len(table))
+    codes = pd.factorize(table.index, use_na_sentinel=False)[0]
+    firsts, later = np.unique(codes, return_index=True)[1], np.flatnonzero(table.index.duplicated())
+    differs = np.zeros(len(later), bool)
+    for matrix in (*matrices, *(pd.factorize(cells)[0][:, None] for _, cells in table.items())):
+        first, again = matrix[firsts[codes[later]]], matrix[later]
+        differs |= ((first != again) & ~(np.isnan(first) & np.isnan(again))).any(axis=1)
+    if differs.any():
+        repeated = listing(table.index[later[differs]].unique())
+        raise ValueError(
+            f"These {what} names stand more than once: {repeated}. Their values differ, so keep "
+            "one of each or rename them."
+        )
+    log.info("%d rows only repeat a %s, and count once.", len(later), what)
+    return firsts
 
 
 def with_manifest(var: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
@@ -124,3 +146,11 @@ def subset(adata: AnnData, samples: Array, probes: Array) -> AnnData:
     for name in layer_names(adata):
         result.layers[name] = blocks.select(adata.layers[name], rows, columns)
     return result
+
+
+def with_obs(adata: AnnData, obs: pd.DataFrame) -> AnnData:
+    """Give the container a new `obs`. If that lacks samples, return a copy without them."""
+    if len(obs) < adata.n_obs:
+        adata = subset(adata, adata.obs_names.isin(obs.index), np.ones(adata.n_vars, bool))
+    adata.obs = obs
+    return adata

@@ -1,7 +1,7 @@
 """Reading the user's sample columns."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import pandas as pd
 from anndata import AnnData
@@ -18,6 +18,8 @@ _CONTROL = re.compile(
     r"(?i)(healthy[ _-]?)?(controls?|ctr?l|con|healthy|normal|unaffected|untreated|reference|"
     r"baseline|wild[ _-]?type|wt|placebo|vehicle|none|no|false)"
 )
+# Alleles of one gene or several, as in Aa, T/t or AaBb; or one allele, unless it is a sex.
+_GENOTYPE = re.compile(r"(?:([a-z])[/|]?\1)+|[^\W\dfm]")
 _SEXES = {"f": "F", "female": "F", "woman": "F", "m": "M", "male": "M", "man": "M"}
 
 
@@ -34,20 +36,37 @@ def column(adata: AnnData, name: str) -> pd.Series:
 
 
 def groups(adata: AnnData, name: str) -> pd.Categorical:
-    """Return a column as groups. Labels that differ only in case or spaces are one group."""
+    """Return a column as groups, with its labels merged as by `as_groups`."""
     return as_groups(column(adata, name))
 
 
 def as_groups(values: pd.Series) -> pd.Categorical:
-    """Merge labels that differ only in case or spaces, under their commonest spelling."""
+    """Merge labels that differ only in case or spaces, under their commonest spelling.
+
+    Genotypes such as AA, Aa and aa differ by case alone, and stay apart.
+    """
     labels = pd.Categorical(values).remove_unused_categories()
+    # A space between digits counts: "1 12" is not "11 2".
+    keys = {x: re.sub(r"(?<!\d)\s+|\s+(?!\d)", "", str(x)) for x in labels.categories}
+    if not _are_genotypes(keys.values()):
+        keys = {label: key.casefold() for label, key in keys.items()}
+    else:
+        keys = {x: k if _GENOTYPE.fullmatch(k.lower()) else k.casefold() for x, k in keys.items()}
     spelling: dict[str, str] = {}
     for label in labels.value_counts().sort_values(ascending=False, kind="stable").index:
-        spelling.setdefault(_folded(label), str(label).strip())
-    merged = [spelling[_folded(label)] for label in labels.categories]
+        spelling.setdefault(keys[label], str(label).strip())
+    merged = [spelling[keys[label]] for label in labels.categories]
     return pd.Categorical(
         [merged[code] if code >= 0 else None for code in labels.codes], list(dict.fromkeys(merged))
     )
+
+
+def _are_genotypes(labels: Collection[str]) -> bool:
+    """Tell whether case names alleles, as it does not in bases (CC, cc, CT) or plates (A, a, B)."""
+    short = {label.lower() for label in labels if len(label) <= 2}
+    alleles = [label for label in labels if _GENOTYPE.fullmatch(label.lower())]
+    mixed = any(not (label.isupper() or label.islower()) for label in alleles)
+    return mixed or (bool(alleles) and len(short) <= 1)
 
 
 def usual_reference(levels: Sequence[str]) -> str:
@@ -71,9 +90,12 @@ def control_first(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _folded(label: object) -> str:
-    # A space between digits counts: "1 12" is not "11 2".
-    return re.sub(r"(?<!\d)\s+|\s+(?!\d)", "", str(label)).casefold()
+def as_text(values: pd.Series) -> pd.Series:
+    """Write names and codes as text, also where they were read as numbers. Missing ones stay so."""
+    text = values.astype(str).str.strip()
+    if pd.api.types.is_float_dtype(values):
+        text = text.str.removesuffix(".0")
+    return text.where(values.notna())
 
 
 def plain_name(name: object) -> str:
@@ -104,11 +126,12 @@ def sexes(values: pd.Series) -> pd.Series:
 def storable(table: pd.DataFrame) -> pd.DataFrame:
     """Return a table that h5ad can hold: plain columns, with distinct names and no slashes."""
     columns: dict[str, pd.Series] = {}
+    copies: dict[str, int] = {}
     for label, values in table.items():
-        stem = str(label).replace("/", "_")
-        name, copy = stem, 1
+        name = stem = str(label).replace("/", "_")
         while name in columns or name == "_index":
-            name = f"{stem}_{(copy := copy + 1)}"
+            copies[stem] = copies.get(stem, 1) + 1
+            name = f"{stem}_{copies[stem]}"
         columns[name] = _storable(values)
     return pd.DataFrame(columns, table.index)
 

@@ -5,8 +5,15 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from pybrainmix._core.obs import as_text
+
 POSITION = r"R\d\dC\d\d|[A-L]"
-_SENTRIX = re.compile(rf"(\d+)_({POSITION})(?![a-z0-9])", re.IGNORECASE)
+ACCESSION = re.compile(r"(?<![a-z])GSM\d+", re.IGNORECASE)
+_STATED = {
+    "slide": r"slide|sentrix.?(id|barcode)",
+    "position": r"position|array|sentrix.?(position|location)|sample.section",
+}
+_SENTRIX = re.compile(rf"(?<!\d)(\d+)_({POSITION})(?![a-z0-9])", re.IGNORECASE)
 
 
 def sentrix(name: str) -> tuple[str, str] | None:
@@ -31,3 +38,21 @@ def with_slide_positions(table: pd.DataFrame, names: Iterable[str] | None = None
         places[name] = table[name].astype(object).where(table[name].notna(), places[name])
     rest = table.drop(columns=places.columns, errors="ignore")
     return pd.concat([places.dropna(axis=1, how="all"), rest], axis=1)
+
+
+def stated_slide_positions(table: pd.DataFrame) -> dict[str, pd.Series]:
+    """Return `slide` and `position` as text, where the table has them under these or minfi's names.
+
+    A column such as Array may well hold something else, and is then no position.
+    """
+    places: dict[str, pd.Series] = {}
+    for role, pattern in _STATED.items():
+        stated = [name for name in table if re.fullmatch(pattern, str(name), re.IGNORECASE)]
+        for name in sorted(stated, key=lambda name: name != role):
+            text = as_text(table[name])
+            fits = (
+                role in (name, "slide") or text.dropna().str.fullmatch(POSITION, case=False).any()
+            )
+            if fits and text.notna().any():
+                places.setdefault(role, text)
+    return places

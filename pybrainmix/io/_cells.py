@@ -8,16 +8,19 @@ import numpy as np
 import pandas as pd
 
 from pybrainmix._core import obs
+from pybrainmix._core.delimited import Rows, width
 from pybrainmix._core.messages import log, warn
-from pybrainmix.io._text import Rows, width
 
 MISSING = frozenset(["", "na", "n/a", "nan", "null", "<na>", "#n/a", "#div/0!", "#num!", ".", "-"])
 
-_PLAIN = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_PLAIN = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' \u00a0\u202f])\d{3}(\1\d{3})*(?!\1)([.,]\d+)?")
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 # Codes that only look like numbers: 007, the well 1E10, and more digits than a float holds.
 _CODE = re.compile(r"0\d+|\d+[eE]\d+|\d{16,}")
+# Beside these labels a dash is one too, as in NeuN + and -.
+_POSITIVE = re.compile(r"\++(/-)?|pos(itive)?", re.IGNORECASE)
+_TRUTHS = {"true": True, "false": False}
 
 
 def number(cell: str, mark: str = ".") -> float | None:
@@ -66,28 +69,37 @@ def text_table(header: Sequence[str], rows: Rows, source: object) -> pd.DataFram
     for row in rows:
         if width(row) > len(header):
             raise ValueError(
-                f"{source}: the row that starts with {row[0]!r} has more cells than the header. "
-                "Put quotation marks around any cell that holds the delimiter."
+                f"{source}: the row that starts with {row[0][:50]!r} has more cells than the "
+                "header. Put quotation marks around any cell that holds the delimiter."
             )
-    cells = [[None if cell.lower() in MISSING else cell for cell in row] for row in rows]
-    table = pd.DataFrame(cells, dtype=object).reindex(columns=range(len(header)))
-    return table.set_axis(header, axis=1)
+    padded = [(row + [""] * len(header))[: len(header)] for row in rows]
+    cells = np.array(padded, object).reshape(len(rows), len(header))
+    for column in cells.T:
+        stated = set(column)
+        signed = "-" in stated and any(map(_POSITIVE.fullmatch, stated))
+        missing = {c for c in stated if c.lower() in MISSING and not (signed and c == "-")}
+        column[[cell in missing for cell in column]] = None
+    return pd.DataFrame(cells, columns=list(header), dtype=object)
 
 
-def typed(table: pd.DataFrame, source: object) -> pd.DataFrame:
-    """Make numbers of the columns of numbers, and tidy the rest. Unnamed columns go."""
+def typed(table: pd.DataFrame, source: object, *, may_repeat: bool = False) -> pd.DataFrame:
+    """Read the columns of numbers and of TRUE and FALSE, and tidy the rest. Unnamed columns go."""
     table = table.loc[:, table.columns != ""]
-    if len(repeated := table.columns[table.columns.duplicated()]):
+    if not may_repeat and len(repeated := table.columns[table.columns.duplicated()]):
         warn(f"{source} has more than one column {repeated[0]!r}; the later ones are numbered.")
-    filled = [values.dropna().tolist() for _, values in table.items()]
+    columns = [values for _, values in table.items()]
+    filled = [values.dropna().unique().tolist() for values in columns]
     numeric = [all(is_number(c) and not _CODE.fullmatch(c) for c in cells) for cells in filled]
     mark = decimal_mark((c for i in np.flatnonzero(numeric) for c in filled[i]), source)
-    table = table.copy()
-    for i in np.flatnonzero(numeric).tolist():
-        values = table.iloc[:, i].map(lambda c: number(c, mark), na_action="ignore").astype(float)
-        whole = ((values % 1 == 0) & (values.abs() < 2**53)).all()
-        table.isetitem(i, values.astype("int64") if whole else values)
-    return tidy_labels(table)
+    for i, cells in enumerate(filled):
+        if numeric[i]:
+            values = columns[i].map({cell: number(cell, mark) for cell in cells}).astype(float)
+            whole = (values.abs() < 2**53).all() and (values % 1 == 0).all()
+            columns[i] = values.astype("int64") if whole else values
+        elif all(cell.lower() in _TRUTHS for cell in cells):
+            columns[i] = columns[i].str.lower().map(_TRUTHS)
+    read = pd.DataFrame(dict(enumerate(columns)), table.index)
+    return tidy_labels(read.set_axis(table.columns, axis=1))
 
 
 def tidy_labels(table: pd.DataFrame) -> pd.DataFrame:
@@ -96,11 +108,10 @@ def tidy_labels(table: pd.DataFrame) -> pd.DataFrame:
     for name in table.columns[table.dtypes == np.dtype(object)]:
         stated = table[name]
         labels = pd.Series(obs.as_groups(stated), table.index).astype(object)
-        sexes = obs.sexes(labels)
-        if obs.plain_name(name) in obs.SEX_COLUMNS and (
-            labels[sexes.notna()].nunique() > sexes.nunique()
-        ):
-            labels = sexes.where(sexes.notna(), labels)
+        if obs.plain_name(name) in obs.SEX_COLUMNS:
+            sexes = obs.sexes(labels)
+            if labels[sexes.notna()].nunique() > sexes.nunique():
+                labels = sexes.where(sexes.notna(), labels)
         if labels.nunique() < stated.nunique():
             log.info("Column %r spells some labels in several ways; each now has one.", name)
         table[name] = labels

@@ -15,8 +15,9 @@ from pybrainmix._core.compute.threads import in_threads
 from pybrainmix._core.engines import Engine, require_engine
 from pybrainmix._core.files import PathLike
 from pybrainmix._core.manifest import Manifest, ManifestLike, array_of_scan
-from pybrainmix._core.messages import listing, log, warn
+from pybrainmix._core.messages import listing, log
 from pybrainmix._core.obs import control_first
+from pybrainmix._core.samples import warn_of_rowless
 from pybrainmix._core.signals import Layout, Scan, from_scans
 from pybrainmix._core.slides import with_slide_positions
 from pybrainmix._manifests import load_manifest
@@ -39,6 +40,7 @@ def read_idat(
     manifest: ManifestLike | None = None,
     engine: Engine = "native",
     store: PathLike | None = None,
+    encoding: str = "utf-8",
 ) -> AnnData:
     """Read the IDAT files, plain or gzipped, in or below one or more folders.
 
@@ -47,8 +49,9 @@ def read_idat(
     path
         A folder, or several.
     sample_sheet
-        A file or a DataFrame. By default the folders are searched for one; if they hold none,
-        every file is read.
+        A file or a DataFrame, which may be a GEO series matrix or any table with a column of GEO
+        accessions. By default the folders are searched for a sheet; if they hold none, every file
+        is read.
     manifest
         Illumina's CSV file, or "27K", "450K", "EPIC" or "EPICv2". By default the array is
         recognised from the files and its hg38 manifest is downloaded once.
@@ -57,6 +60,8 @@ def read_idat(
     store
         A new zarr store to stream the samples into, for cohorts larger than memory. It is returned
         as by `open_zarr`. If the load is interrupted, the same call resumes it.
+    encoding
+        That of the sample sheet, such as "cp1252" or "utf-16".
 
     Returns
     -------
@@ -67,15 +72,14 @@ def read_idat(
     require_engine(engine, on_disk=store is not None)
     folders = _folders(path)
     files = files_below(folders)
-    sheet = _sheet(sample_sheet, files)
+    sheet = _sheet(sample_sheet, files, encoding)
     cohort = find_cohort(files, sheet)
     headers, array = _check(cohort, None if manifest is None else load_manifest(manifest), folders)
     # Files of one size nearly always have the same addresses, which spares a pass over them.
     alike = len({header.n_addresses for header in headers}) == 1
     layout, addresses = common_layout(headers[:1] if alike else headers, array)
     if cohort.files_without_rows:
-        names = ", ".join(cohort.files_without_rows)
-        warn(f"Left out, as the sample sheet has no row for them: {names}.")
+        warn_of_rowless(cohort.files_without_rows)
     stated = pd.DataFrame(index=cohort.names) if sheet is None else sheet.set_axis(cohort.names)
     obs = control_first(with_slide_positions(stated))
     arguments = {
@@ -132,11 +136,13 @@ def _folders(path: PathLike | Sequence[PathLike]) -> list[Path]:
     return folders
 
 
-def _sheet(given: PathLike | pd.DataFrame | None, files: list[Path]) -> pd.DataFrame | None:
+def _sheet(
+    given: PathLike | pd.DataFrame | None, files: list[Path], encoding: str
+) -> pd.DataFrame | None:
     if isinstance(given, pd.DataFrame):
         return tidy_sheet(given)
-    path = given or find_sample_sheet(files)
-    return read_sample_sheet(path) if path else None
+    path = given or find_sample_sheet(files, encoding)
+    return read_sample_sheet(path, encoding=encoding) if path else None
 
 
 def _check(

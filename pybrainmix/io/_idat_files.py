@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from pybrainmix._core import samples
 from pybrainmix._core.messages import listing
-from pybrainmix._core.slides import sentrix
 
 _FILE = re.compile(r"(.+)_(grn|red)\.idat(?:\.gz)?", re.IGNORECASE)
 
@@ -44,7 +44,7 @@ class Cohort:
 
 
 def find_cohort(files: Sequence[Path], sheet: pd.DataFrame | None) -> Cohort:
-    """Pair the IDAT files among these. A row finds them by basename, or by slide and position."""
+    """Pair the IDAT files among these. The sheet's rows are joined to their basenames."""
     by_name: dict[str, list[Path]] = defaultdict(list)
     for path in files:
         if match := _FILE.fullmatch(path.name):
@@ -62,20 +62,20 @@ def _basename(path: Path) -> str:
 
 
 def _match(sheet: pd.DataFrame, by_name: dict[str, list[Path]], cohort: Cohort) -> list[str]:
-    by_place = defaultdict(list)
-    for key in by_name:
-        by_place[sentrix(key)].append(key)
-    rows: dict[str, str] = {}
-    for name, slide, position in sheet[["slide", "position"]].itertuples():
-        found = [name.lower()] if name.lower() in by_name else by_place.get((slide, position), [])
-        if not found:
-            cohort.rows_without_files.append(name)
-        elif len(found) > 1:
-            paths = listing([by_name[key][0] for key in found])
-            cohort.faults.append(f"The row {name} fits several scans: {paths}. Keep one.")
-        elif rows.setdefault(found[0], name) != name:
-            cohort.faults.append(f"The rows {rows[found[0]]} and {name} name one scan. Keep one.")
-    return list(rows)
+    """Return the scans that have a row, in the sheet's order."""
+    keys = list(by_name)
+    scans = pd.DataFrame(index=[_basename(paths[0]) for paths in by_name.values()])
+    pairs = sorted(samples.match(sheet, scans), key=lambda pair: pair[1])
+    for found, rows in pairs:
+        if len(found) > 1:
+            paths = listing([by_name[keys[i]][0] for i in found])
+            cohort.faults.append(
+                f"The row {sheet.index[rows[0]]} fits several scans: {paths}. Keep one."
+            )
+        elif len(rows) > 1:
+            cohort.faults.append(f"The rows {listing(sheet.index[rows])} name one scan. Keep one.")
+    cohort.rows_without_files = list(sheet.index.delete([j for _, rows in pairs for j in rows]))
+    return [keys[found[0]] for found, _ in pairs]
 
 
 def _pair(paths: list[Path], cohort: Cohort) -> None:

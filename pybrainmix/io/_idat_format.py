@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from isal import igzip
 
-from pybrainmix._core.files import open_bytes
+from pybrainmix._core.files import is_gzipped, open_bytes, stated_size
 from pybrainmix._stats import Array
 
 MAX_ADDRESSES = 10_000_000
@@ -83,12 +83,8 @@ def _too_large(path: Path) -> ValueError:
 
 def _size(path: Path, expected: int) -> int:
     """Return the size of the content, unpacking it only if gzip's own figure is not credible."""
-    if path.suffix.lower() != ".gz":
-        return path.stat().st_size
-    with path.open("rb") as packed:
-        packed.seek(-4, 2)
-        stated = int.from_bytes(packed.read(), "little")
-    if expected <= stated <= min(4 * expected + 2**16, MAX_BYTES):
+    stated = stated_size(path)
+    if not is_gzipped(path) or expected <= stated <= min(4 * expected + 2**16, MAX_BYTES):
         return stated
     with open_bytes(path) as stream:
         return _run_out(path, stream)
@@ -106,10 +102,8 @@ def _fields(path: Path, head: bytes) -> dict[int, int]:
     if len(head) < _HEAD.size:
         raise damaged(path, "is truncated" if head else "is empty")
     magic, version, n_fields = _HEAD.unpack_from(head)
-    if magic[:2] == b"\x1f\x8b":
-        raise ValueError(f"{path} is gzipped. Add .gz to its name, or unpack it.")
     if magic != b"IDAT":
-        raise damaged(path, "is not an IDAT file")
+        raise ValueError(f"{path} is not an IDAT file. If it is gzipped, add .gz to its name.")
     if version & 0xFFFFFFFF == 1:
         raise ValueError(
             f"{path} is an encrypted version 1 IDAT file, as expression arrays give. "
@@ -165,4 +159,4 @@ def write_idat(path: Path, idat: Idat, *, slide: str, position: str) -> None:
         parts.append(_ENTRY.pack(code, offset))
         offset += len(field)
     content = b"".join([*parts, *fields.values()])
-    path.write_bytes(igzip.compress(content, 1, mtime=0) if path.suffix == ".gz" else content)
+    path.write_bytes(igzip.compress(content, 1, mtime=0) if is_gzipped(path) else content)

@@ -1,28 +1,37 @@
 """Reading methylation data from R's files, without R."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pybrainmix._core import container, provenance
+from pybrainmix._core import provenance
 from pybrainmix._core.container import Scale
 from pybrainmix._core.files import PathLike
 from pybrainmix._core.manifest import ManifestLike
 from pybrainmix._core.messages import listing, log, message_of, option, require_choice, warn
+from pybrainmix._core.obs import plain_name
+from pybrainmix._core.samples import match
 from pybrainmix._manifests import load_manifest, published_manifest
 from pybrainmix._robjects import mapping, tables
 from pybrainmix._robjects.assays import is_numeric
 from pybrainmix._robjects.experiment import CLASSES, is_experiment
-from pybrainmix._robjects.files import SUFFIXES, read_values
+from pybrainmix._robjects.files import SUFFIXES, damage_reported, read_values
 from pybrainmix._robjects.frames import is_frame, to_frame
-from pybrainmix._robjects.samples import match, with_phenotypes
+from pybrainmix._robjects.samples import with_phenotypes
+from pybrainmix._robjects.sesame import from_sigdfs, is_sigdfs
 from pybrainmix._robjects.value import RValue
-from pybrainmix.io._table_samples import add_samples
+from pybrainmix.io._sample_table import sample_table
 
 Objects = Mapping[str, RValue]
+
+# Where betas lie beside other measures of the same samples, as in ChAMP's list, they are the data.
+_BETAS = re.compile(r"betas?(val(ue)?s?)?|bvals?")
+_BESIDE_BETAS = re.compile(
+    r"m(val(ue)?s?)?|(un)?meth|intensity|det(ection)?p(vals?)?|pvals?|beadcounts?|nbeads|rgset|mset"
+)
 
 
 def read_rds(
@@ -32,12 +41,13 @@ def read_rds(
     manifest: ManifestLike | None = None,
     samples: pd.DataFrame | PathLike | None = None,
     scale: Scale | None = None,
+    encoding: str = "utf-8",
 ) -> AnnData:
     """Read a methylation object from an ``.rds``, ``.rda`` or ``.RData`` file.
 
     Neither R nor the object's package is needed, and no code in the file is run. Known are
-    minfi's classes, MethyLumiSet, MethyLumiM, (Ranged)SummarizedExperiment, ExpressionSet, and a
-    plain matrix or data frame.
+    minfi's classes, MethyLumiSet, MethyLumiM, SummarizedExperiment and ExpressionSet with their
+    subclasses, sesame's SigDFs, ChAMP's list, and a plain matrix or data frame.
 
     Parameters
     ----------
@@ -55,6 +65,8 @@ def read_rds(
     scale
         What the values are where the object does not say: "beta" (assumed and checked), "m" for
         M-values, or "percent".
+    encoding
+        That of `samples`, where it is a text file.
 
     Returns
     -------
@@ -64,25 +76,31 @@ def read_rds(
     """
     path = Path(path).expanduser()
     path = path / "se.rds" if path.is_dir() else path
-    objects = _objects(path)
-    if name is None:
-        name = _only_candidate(objects, path)
-    require_choice("R object", name, objects)
-    value = objects.pop(name)
-    try:
-        given = None if manifest is None else load_manifest(manifest)
-        adata = mapping.to_anndata(
-            value, find=published_manifest, manifest=given, scale=scale, folder=path.parent
-        )
-        if samples is not None:
-            adata = _with_given(adata, samples, objects)
-        elif not is_experiment(value):
-            table = _table_among(objects, adata.obs_names)
+    given = None if manifest is None else load_manifest(manifest)
+    with damage_reported(path):
+        objects = _objects(path)
+        if name is None:
+            name = _only_candidate(objects, path)
+        require_choice("R object", name, objects)
+        value = objects.pop(name)
+        try:
+            if is_sigdfs(value):
+                adata = from_sigdfs(value, name, given)
+            else:
+                adata = mapping.to_anndata(
+                    value, find=published_manifest, manifest=given, scale=scale, folder=path.parent
+                )
+            table = None
+            if samples is not None:
+                table = _given_table(samples, objects, encoding)
+            elif not is_experiment(value):
+                table = _table_among(objects, adata.obs)
             if table is not None:
                 adata = with_phenotypes(adata, table)
-    except ValueError as error:
-        raise ValueError(f"{path}, object {name!r}: " + message_of(error)) from error
-    arguments = {"path": path, "name": name, "scale": scale, **mapping.origin(value)}
+        except ValueError as error:
+            raise ValueError(f"{path}, object {name!r}: " + message_of(error)) from error
+        origin = mapping.origin(value)
+    arguments = {"path": path, "name": name, "scale": scale, **origin}
     provenance.record(adata, "read_rds", arguments)
     log.info("Read %d samples × %d probes from the %s %r.", *adata.shape, value.describe(), name)
     return adata
@@ -92,7 +110,8 @@ def _objects(path: Path) -> dict[str, RValue]:
     """Return a file's objects, with the elements of each plain named list in its place."""
     objects: dict[str, RValue] = {}
     for name, value in read_values(path).items():
-        members = value.members() if value.type == "list" and not value.classes else {}
+        is_plain = value.type == "list" and not value.classes and not is_sigdfs(value)
+        members = value.members() if is_plain else {}
         objects |= {f"{name}${key}": item for key, item in members.items()} or {name: value}
     return objects
 
@@ -107,8 +126,12 @@ def _only_candidate(objects: Objects, path: Path) -> str:
     candidates = {
         name: value
         for name, value in objects.items()
-        if is_experiment(value) or tables.names_probes(value)
+        if is_experiment(value) or is_sigdfs(value) or tables.names_probes(value)
     } or {name: value for name, value in objects.items() if is_numeric(value)}
+    betas = [name for name in candidates if _BETAS.fullmatch(plain_name(name.rpartition("$")[2]))]
+    others = [plain_name(name.rpartition("$")[2]) for name in candidates if name not in betas]
+    if len(betas) == 1 and all(map(_BESIDE_BETAS.fullmatch, others)):
+        return betas[0]
     if len(candidates) > 1:
         raise ValueError(
             f"{path} holds several objects that may be the data: {_found(candidates)}. "
@@ -122,35 +145,32 @@ def _only_candidate(objects: Objects, path: Path) -> str:
     return next(iter(candidates))
 
 
-def _with_given(adata: AnnData, given: pd.DataFrame | PathLike, objects: Objects) -> AnnData:
+def _given_table(given: pd.DataFrame | PathLike, objects: Objects, encoding: str) -> pd.DataFrame:
     if isinstance(given, pd.DataFrame):
-        return with_phenotypes(adata, given)
+        return given
     if str(given) in objects:
         source = {str(given): objects[str(given)]}
     elif Path(given).suffix.lower() in SUFFIXES:
         source = _objects(Path(given).expanduser())
     else:
-        obs, kept = add_samples(adata.obs, given)
-        adata = adata if kept.all() else container.subset(adata, kept, np.ones(adata.n_vars, bool))
-        adata.obs = obs
-        return adata
+        return sample_table(given, encoding)
     frames = [value for value in source.values() if is_frame(value)]
     if len(frames) != 1:
         raise ValueError(
             option("samples", flag="sample-sheet")
             + f" must lead to one data frame, but found {_found(source)}."
         )
-    return with_phenotypes(adata, to_frame(frames[0]))
+    return to_frame(frames[0])
 
 
-def _table_among(objects: Objects, names: pd.Index) -> pd.DataFrame | None:
+def _table_among(objects: Objects, obs: pd.DataFrame) -> pd.DataFrame | None:
     """Return the one data frame that has rows for these samples, if there is one."""
     frames = {
         name: to_frame(value)
         for name, value in objects.items()
-        if is_frame(value) and not tables.names_probes(value)
+        if is_frame(value) and not (is_sigdfs(value) or tables.names_probes(value))
     }
-    fitting = [name for name, frame in frames.items() if len(match(frame, names))]
+    fitting = [name for name, frame in frames.items() if match(frame, obs)]
     if len(fitting) > 1:
         raise ValueError(
             f"{listing(fitting)} all describe its samples. Choose one with "
@@ -159,7 +179,7 @@ def _table_among(objects: Objects, names: pd.Index) -> pd.DataFrame | None:
         )
     if frames and not fitting:
         warn(
-            f"No phenotypes were read: the sample names ({listing(names, 3)}) are not in the row "
-            f"names or any column of {listing(frames)}."
+            f"No phenotypes were read: the sample names ({listing(obs.index, 3)}) are not in the "
+            f"row names or any column of {listing(frames)}."
         )
     return frames[fitting[0]] if fitting else None

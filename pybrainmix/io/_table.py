@@ -12,11 +12,14 @@ from pybrainmix._core.container import Scale
 from pybrainmix._core.files import PathLike
 from pybrainmix._core.manifest import ManifestLike
 from pybrainmix._core.messages import log, message_of, require_choice
+from pybrainmix._core.samples import join
 from pybrainmix._core.signals import MIN_BEADS
 from pybrainmix._manifests import load_manifest
 from pybrainmix._stats.preprocess.signals import beta_values
-from pybrainmix.io._table_layout import locate_values, read_contents
-from pybrainmix.io._table_samples import add_samples, geo_array
+from pybrainmix.io import _geo
+from pybrainmix.io._sample_table import sample_table
+from pybrainmix.io._table_header import locate_values
+from pybrainmix.io._table_layout import read_contents
 from pybrainmix.io._table_scale import to_betas
 
 
@@ -27,19 +30,21 @@ def read_table(
     manifest: ManifestLike | None = None,
     scale: Scale | None = None,
     genome_build: str | None = None,
+    encoding: str = "utf-8",
 ) -> AnnData:
     """Read betas or signals from delimited text or a workbook, gzipped or not.
 
     The layout is recognised: probes in rows or in columns, GEO's series matrices and signal
-    files, GenomeStudio's reports, and matrices with `chrom` and `pos` columns.
+    files, GenomeStudio's reports, the files of TCGA, the GDC and methylprep, and matrices with
+    `chrom` and `pos` columns.
 
     Parameters
     ----------
     path
         The table.
     samples
-        A table of samples or a sample sheet, joined on whichever column names the samples.
-        Samples without a row are left out, with a warning.
+        A table of samples, a sample sheet or a GEO series matrix, joined on whichever column names
+        the samples. Samples without a row are left out, with a warning.
     manifest
         Illumina's CSV file, or "27K", "450K", "EPIC" or "EPICv2". It supplies the positions, and
         the design types that dasen needs.
@@ -47,7 +52,9 @@ def read_table(
         "beta", "m" (M-values) or "percent", if the file does not say. Values that cannot be betas
         are otherwise refused.
     genome_build
-        That of the table's own positions, such as "hg19".
+        That of the table's own positions, such as "hg19", if it has no column `GENOME_BUILD`.
+    encoding
+        That of the table and of `samples`, such as "cp1252" or "utf-16".
 
     Returns
     -------
@@ -59,10 +66,12 @@ def read_table(
         require_choice("scale", scale, get_args(Scale))
     path = Path(path).expanduser()
     array = None if manifest is None else load_manifest(manifest)
-    grid = locate_values(path)
-    matrices, obs, var = read_contents(grid)
-    if samples is not None:
-        obs, kept = add_samples(obs, samples)
+    table = None if samples is None else sample_table(samples, encoding)
+    grid = locate_values(path, encoding)
+    matrices, obs, var, stated_build = read_contents(grid)
+    if table is not None:
+        names, obs = obs.index, join(obs, table)
+        kept = names.isin(obs.index)
         matrices = matrices if kept.all() else {k: m[kept] for k, m in matrices.items()}
 
     if any(((p < 0) | (p > 1)).any() for p in matrices.get("detection_p", [])):
@@ -83,8 +92,8 @@ def read_table(
             var,
             layers=matrices,
             manifest=array,
-            array=geo_array(grid.above),
-            genome_build=genome_build or provenance.UNKNOWN,
+            array=_geo.array(grid.above),
+            genome_build=genome_build or stated_build,
         )
     except ValueError as error:
         raise ValueError(f"{path}: " + message_of(error)) from error

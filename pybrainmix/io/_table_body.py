@@ -1,32 +1,38 @@
 """Parsing a table's rows into a matrix, in chunks and on every core.
 
-Arrow parses a chunk that is regular. One that is not goes through Python, cell by cell, which
-knows more spellings and can say what is wrong.
+Arrow's CSV reader pays for each column, and wants rows of one length. So it is given one cell to a
+line, with a mark at each row's end. A million columns then cost no more than a million rows, and
+notes, empty rows and stray delimiters need no other parser.
 """
 
-import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from pyarrow import compute as pc
 from pyarrow import csv as arrow_csv
 
 from pybrainmix._core.compute.threads import in_threads, thread_count
+from pybrainmix._core.delimited import MAX_ROW_CELLS, Grid, unclosed_quote
+from pybrainmix._core.text import past_limit
 from pybrainmix._stats import Array
 from pybrainmix.io._cells import MISSING, number
-from pybrainmix.io._text import Grid, Rows, body, is_marker, split, width
+from pybrainmix.io._table_names import PROBE
 
-_CHUNK_BYTES = 2**21
-_NULLS = sorted({form for word in MISSING for form in (word, word.upper(), "NaN")})
+_ROW_END, _NO_DELIMITER = "\x1e", "\x1f"
+# A dash may be a label, so it is left for `number`.
+_NULLS = sorted({form for word in MISSING - {"-"} for form in (word, word.upper(), "NaN")})
+_PLAIN = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)$"
 
 
 class Chunk(NamedTuple):
-    """Some rows: a list for each column of text, and columns × rows numbers."""
+    """Some rows: their cells of text, row after row, and rows × columns numbers."""
 
-    text: list[list[str]]
+    text: pa.Array
     numbers: Array
 
 
@@ -36,100 +42,122 @@ class Parser:
 
     grid: Grid
     header: Sequence[str]
-    text: Sequence[int]
-    numeric: Sequence[int]
+    text: Array
+    numeric: Array
     mark: str
 
-    def chunks(self) -> Iterator[Chunk]:
-        """Yield the rows in order."""
-        with self.grid.source.open() as stream:
-            stream.seek(self.grid.start)
-            pieces = self._pieces(stream)
-            while batch := list(islice(pieces, 8 * thread_count())):
-                yield from in_threads(self._parse, batch, "Reading the table")
+    def read(self) -> tuple[Array, list[Array]]:
+        """Return rows × columns cells of text, and the numbers in chunks of rows."""
+        chunks: list[Chunk] = []
+        pieces, last = filter(None, self.grid.pieces()), ""
+        while batch := list(islice(pieces, 8 * thread_count())):
+            chunks += in_threads(self._parse, batch, "Reading the table")
+            last = batch[-1]
+        self.grid.require_whole(last)
+        text = pa.chunked_array([chunk.text for chunk in chunks], pa.string()).to_numpy()
+        return text.reshape(-1, len(self.text)), [chunk.numbers for chunk in chunks]
 
-    def _pieces(self, stream: BinaryIO) -> Iterator[bytes]:
-        """Yield runs of whole lines, up to the end of the table's section."""
-        # Arrow pays for each column in each chunk, so wide tables get larger ones.
-        size = max(_CHUNK_BYTES, 2**14 * min(len(self.header), 2**10))
-        while piece := stream.read(size) + stream.readline():
-            if b"[" in piece or b"!" in piece:
-                lines = piece.splitlines(keepends=True)
-                for i, line in enumerate(lines):
-                    if line.lstrip(b'"').startswith((b"[", b"!")) and is_marker(
-                        next(split([line.decode()], self.grid.delimiter))
-                    ):
-                        yield b"".join(lines[:i])
-                        return
-            yield piece
-        if any(row[0].lower() == "!series_matrix_table_begin" for row in self.grid.above):
-            raise ValueError(f"{self.grid.source.path} is truncated. Download it again.")
+    def _parse(self, piece: str) -> Chunk:
+        cells = self._cells(piece)
+        starts = self._data_rows(cells)[:, None]
+        text = cells.take((starts + self.text).ravel()).fill_null("")
+        numbers = self._numbers(cells, (starts + self.numeric).ravel(), "<" in piece)
+        return Chunk(pc.utf8_trim_whitespace(text), numbers.reshape(len(starts), len(self.numeric)))
 
-    def _parse(self, piece: bytes) -> Chunk:
+    def _cells(self, piece: str) -> pa.Array:
+        """Return all cells, with `_ROW_END` after each row."""
+        delimiter, path = self.grid.delimiter, self.grid.source.path
+        if len(piece) > 4 * MAX_ROW_CELLS and piece.count(delimiter) > 4 * MAX_ROW_CELLS:
+            raise past_limit(path, f"has a row of over {MAX_ROW_CELLS:,} cells")
+        row_end = f"\n{_ROW_END}\n"
+        content = piece.encode() + b"\n" * (not piece.endswith("\n"))
+        content = content.replace(b"\n", row_end.encode())
+        content = content.translate(bytes.maketrans(delimiter.encode(), b"\n"))
         try:
-            return self._regular(piece)
-        except pa.ArrowInvalid:
-            return self._irregular(piece)
-
-    def _regular(self, piece: bytes) -> Chunk:
-        delimiter = self.grid.delimiter
-        if b"<" in piece:  # As in <1E-16.
-            for digit in "0123456789":
-                piece = piece.replace(f"{delimiter}<{digit}".encode(), (delimiter + digit).encode())
-        first = self.grid.first[0]  # Rows may end in a delimiter that the header lacks.
-        names = [str(i) for i in range(max(len(first), width(list(self.header))))]
-        types = {names[i]: pa.string() for i in self.text}
-        types |= {names[i]: pa.float32() for i in self.numeric}
-        # Whatever stands beyond the header must be empty.
-        types |= dict.fromkeys(names[len(self.header) :], pa.null())
-        table = arrow_csv.read_csv(
-            pa.py_buffer(piece),
-            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(piece) + 1),
-            arrow_csv.ParseOptions(delimiter=delimiter),
-            arrow_csv.ConvertOptions(
-                column_types=types,
-                include_columns=list(types),
-                null_values=_NULLS,
-                decimal_point=self.mark,
-            ),
-        )
-        numbers = np.empty((len(self.numeric), table.num_rows), np.float32)
-        for out, i in zip(numbers, self.numeric, strict=True):
-            out[:] = table[names[i]].to_numpy()
-        text = [table[names[i]].to_numpy().tolist() for i in self.text]
-        return Chunk([list(map(str.strip, column)) for column in text], numbers)
-
-    def _irregular(self, piece: bytes) -> Chunk:
-        lines = io.StringIO(piece.decode(), newline="")
-        rows, numbers = self.parse_rows(body(split(lines, self.grid.delimiter), self.grid.header))
-        return Chunk([[row[i] for row in rows] for i in range(len(self.text))], numbers.T)
-
-    def parse_rows(self, rows: Iterable[list[str]]) -> tuple[Rows, Array]:
-        """Return each row's cells of text, and rows × columns numbers."""
-        needed = max(*self.text, *self.numeric) + 1
-        text, numbers = [], []
-        for row in rows:
-            if width(row) > len(self.header) or (len(row) < needed and width(row) > 1):
-                raise ValueError(
-                    f"{self.grid.source.path}: the row that starts with {row[0]!r} has "
-                    f"{len(row)} cells, but the header has {len(self.header)}. The file may be "
-                    "truncated, or a cell may hold the delimiter without quotation marks."
-                )
-            row += [""] * (needed - len(row))
-            text.append([row[i] for i in self.text])
-            numbers.append(np.fromiter((self._number(row, i) for i in self.numeric), np.float32))
-        return text, np.array(numbers, np.float32).reshape(len(text), len(self.numeric))
-
-    def _number(self, row: Sequence[str], i: int) -> float:
-        if self.mark == ".":
-            try:
-                return float(row[i])
-            except ValueError:
-                pass
-        value = number(row[i], self.mark)
-        if value is None:
-            raise ValueError(
-                f"{self.grid.source.path}: {row[i]!r}, in column {self.header[i]!r} and the row of "
-                f"{row[self.text[0]]}, is not a number. Write NA for a missing value."
+            table = arrow_csv.read_csv(
+                pa.py_buffer(content),
+                arrow_csv.ReadOptions(
+                    use_threads=False, block_size=len(content) + 1, column_names=["cell"]
+                ),
+                arrow_csv.ParseOptions(
+                    delimiter=_NO_DELIMITER,
+                    newlines_in_values=True,
+                    ignore_empty_lines=delimiter == " ",
+                ),
+                arrow_csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types={"cell": pa.string()},
+                    null_values=_NULLS,
+                    strings_can_be_null=True,
+                ),
             )
-        return value
+        except pa.ArrowInvalid as error:
+            raise ValueError(f"{path} holds control characters, so it may be damaged.") from error
+        cells = table["cell"].combine_chunks()
+        if cells[-1].as_py() != _ROW_END:
+            raise unclosed_quote(path)
+        if '"' in piece and b"\n" in cells.buffers()[2].to_pybytes():  # Within quotation marks.
+            cells = pc.replace_substring(pc.replace_substring(cells, row_end, " "), "\n", delimiter)
+        return pc.ascii_trim(cells, ' "') if " " in piece else cells
+
+    def _data_rows(self, cells: pa.Array) -> Array:
+        """Return where each row starts, but for empty rows, notes and repeated headers."""
+        ends = np.flatnonzero(pc.equal(cells, _ROW_END).fill_null(False))
+        starts = np.concatenate([[0], ends[:-1] + 1])
+        offsets = np.frombuffer(cells.buffers()[1], np.int32)
+
+        def filled_from(column: int) -> Array:
+            return offsets[ends] > offsets[np.minimum(starts + column, ends)]
+
+        first = cells.take(starts).fill_null("")
+        note = np.asarray(pc.starts_with(first, "#")) & ~filled_from(max(1, len(self.header) // 2))
+        kept = filled_from(0) & ~note & ~self._repeat_header(cells, first, starts, ends)
+        short = ends - starts <= max(self.text.max(), self.numeric.max())
+        # One cell alone is a remark, unless it is all that is left of a probe's row.
+        if (alone := short & ~filled_from(1)).any():
+            names_probe = pc.match_substring_regex(first, f"(?i)^{PROBE.pattern}$")
+            kept &= ~alone | np.asarray(names_probe)
+        for i in np.flatnonzero(kept & (short | filled_from(len(self.header))))[:1]:
+            raise ValueError(
+                f"{self.grid.source.path}: the row that starts with {first[i].as_py()[:50]!r} has "
+                f"{ends[i] - starts[i]} cells, but the header has {len(self.header)}. The file may "
+                "be truncated, or a cell may hold the delimiter without quotation marks."
+            )
+        return starts[kept]
+
+    def _repeat_header(self, cells: pa.Array, first: pa.Array, starts: Array, ends: Array) -> Array:
+        header = self.grid.header
+        found = np.asarray(pc.equal(first, header[0])) & (ends - starts == len(header))
+        if found.any():
+            rows = cells.take((starts[found, None] + np.arange(len(header))).ravel()).fill_null("")
+            same = pc.equal(rows, pa.array(header * int(found.sum())))
+            found[found] = np.asarray(same).reshape(-1, len(header)).all(axis=1)
+        return found
+
+    def _numbers(self, cells: pa.Array, wanted: Array, has_bounds: bool) -> Array:
+        """Read the cells as numbers. Those that are not plainly written go through `number`."""
+        written = plain = cells.take(wanted)
+        if has_bounds:  # As in <1E-16.
+            plain = pc.ascii_ltrim(plain, "<")
+        if self.mark == ",":
+            plain = pc.replace_substring(pc.replace_substring(plain, ".", "_"), ",", ".")
+        with suppress(pa.ArrowInvalid):
+            return np.asarray(pc.cast(plain, pa.float32()))
+        is_plain = pc.match_substring_regex(plain, _PLAIN).fill_null(True)
+        values = np.array(pc.cast(pc.if_else(is_plain, plain, None), pa.float32()))
+        others = np.flatnonzero(pc.invert(is_plain))
+        spellings = written.take(others).dictionary_encode()
+        codes = np.asarray(spellings.indices)
+        read = [number(cell.strip(), self.mark) for cell in spellings.dictionary.to_pylist()]
+        if None in read:
+            at = int(others[np.argmax(codes == read.index(None))])
+            column = self.numeric[at % len(self.numeric)]
+            row = cells[wanted[at] - column + self.text[0]]
+            raise ValueError(
+                f"{self.grid.source.path}: {written[at].as_py()[:50]!r}, in column "
+                f"{self.header[column]!r} and the row of {row}, is not a number. "
+                "Write NA for a missing value."
+            )
+        with np.errstate(over="ignore"):
+            values[others] = np.array(read, np.float32)[codes]
+        return values

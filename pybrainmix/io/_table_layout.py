@@ -1,26 +1,35 @@
-"""Finding a table of values in its file, and reading it whichever way round it stands."""
+"""Reading a table of values, whichever way round it stands."""
 
 import re
-from itertools import chain
+from collections import Counter
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute as pc
 
 from pybrainmix._core.compute.threads import for_each
+from pybrainmix._core.container import once_each
+from pybrainmix._core.delimited import MAX_HELD_COLUMNS, Grid, Rows, width
+from pybrainmix._core.genome import build_named_in
 from pybrainmix._core.manifest.table import positions
-from pybrainmix._core.messages import listing
-from pybrainmix._core.obs import find
-from pybrainmix._core.slides import sentrix, with_slide_positions
+from pybrainmix._core.messages import listing, message_of
+from pybrainmix._core.obs import find, plain_name, storable
+from pybrainmix._core.provenance import UNKNOWN
+from pybrainmix._core.slides import ACCESSION, sentrix, with_slide_positions
+from pybrainmix._core.text import past_limit
 from pybrainmix._stats import Array
-from pybrainmix.io._cells import MISSING, decimal_mark, is_number, number, text_table, typed
+from pybrainmix.io import _geo
+from pybrainmix.io._cells import decimal_mark, number, text_table, typed
 from pybrainmix.io._table_body import Parser
-from pybrainmix.io._table_columns import FRACTION, PROBE, interpret
-from pybrainmix.io._table_samples import geo_samples
-from pybrainmix.io._text import Grid, Rows, is_marker, locate, width
+from pybrainmix.io._table_columns import interpret
+from pybrainmix.io._table_header import NO_NAME, full_header, upper_rows
+from pybrainmix.io._table_names import PROBE, PROBE_IDS
 
-_NO_NAME = re.compile(r"|NA(\.\d+)?|nan", re.IGNORECASE)
+MAX_COLUMNS = 250_000
 _SAMPLE_NAMES = ("basename", "sample", "samplename", "sampleid", "id")
 _SUMMARY = re.compile(r"(totals?|sum|mean|average|median):?", re.IGNORECASE)
 
@@ -31,40 +40,12 @@ class Contents(NamedTuple):
     matrices: dict[str, Array]
     obs: pd.DataFrame
     var: pd.DataFrame
+    genome_build: str = UNKNOWN
 
 
 def read_contents(grid: Grid) -> Contents:
     """Read the table that `locate_values` found."""
     return _by_sample(grid) if _samples_in_rows(grid) else _by_probe(grid)
-
-
-def _find_header(rows: Rows) -> int | None:
-    """Find the first row that is about as wide as the values, and has values right below it."""
-    start = next(
-        (i + 1 for i, row in enumerate(rows) if is_marker(row) and row[0].lower() != "[header]"), 0
-    )
-    end = next((i for i in range(start + 1, len(rows)) if is_marker(rows[i])), len(rows))
-    data = {i for i in range(start, end) if _holds_values(rows[i])}
-    if not data:
-        # GEO often leaves the table empty, which deserves a message of its own.
-        return start if 0 < start < len(rows) and width(rows[start]) > 1 else None
-    usual = int(np.median([width(rows[i]) for i in sorted(data)[-20:]]))
-    for i in range(start, max(data)):
-        below = next((j for j in range(i + 1, end) if not rows[j][0].startswith("#")), end)
-        if below not in data or rows[i][0].startswith("!"):
-            continue
-        # R's header is one cell short. So may a title be, above samples that are numbered.
-        numbered = all(map(str.isdecimal, rows[below][1:])) and not PROBE.fullmatch(rows[below][0])
-        if width(rows[i]) >= usual or (width(rows[i]) == usual - 1 and not numbered):
-            return i
-    return None
-
-
-def _holds_values(row: list[str]) -> bool:
-    cells = row[1:200]
-    empty = len(cells) > 0 and all(cell.lower() in MISSING for cell in cells)
-    named = bool(PROBE.fullmatch(row[0])) or (empty and bool(_NO_NAME.fullmatch(row[0])))
-    return any(map(is_number, cells)) or (empty and named)
 
 
 def _samples_in_rows(grid: Grid) -> bool:
@@ -73,122 +54,150 @@ def _samples_in_rows(grid: Grid) -> bool:
     down = [cell for cell in grid.first[0][:1000] if PROBE.fullmatch(cell)]
     if across or down:
         return max(map(len, across), default=0) > max(map(len, down), default=0)
-    return all(sentrix(row[0]) or row[0].startswith("GSM") for row in grid.first)
+    return all(sentrix(row[0]) or ACCESSION.match(row[0]) for row in grid.first)
 
 
-def locate_values(path: Path) -> Grid:
-    """Find the table, or say why the file has none."""
-    grid = locate(path, _find_header)
-    if grid is None:
-        raise ValueError(
-            f"{path} is not a table of betas or signals: it has no header with numbers below it."
-        )
-    if not grid.first:
-        raise ValueError(
-            f"{path} has a header but no values. GEO leaves a series matrix empty where the "
-            "values are in a supplementary file: read that file."
-        )
-    first, *others = grid.header[:200]
-    if any(map(FRACTION.fullmatch, others)) or (
-        PROBE.fullmatch(first) and any(map(is_number, others))
-    ):
-        raise ValueError(f"{path} has no header row. Add one that names the samples.")
-    return grid
-
-
-def _header(grid: Grid) -> list[str]:
-    """Return a name for every column. R's write.table gives none to that of the row names."""
-    longer = sum(width(row) == len(grid.header) + 1 for row in grid.first)
-    return ["", *grid.header] if 2 * longer > len(grid.first) else grid.header
-
-
-def _parser(grid: Grid, header: list[str], text: list[int], numeric: list[int]) -> Parser:
-    cells = (row[i] for row in grid.first for i in numeric if i < len(row))
-    return Parser(grid, header, text, numeric, decimal_mark(cells, grid.source.path))
+def _read(
+    grid: Grid, header: list[str], text: list[int], numeric: Array
+) -> tuple[Array, list[Array]]:
+    some = numeric[:5000].tolist()
+    mark = decimal_mark((r[i] for r in grid.first for i in some if i < len(r)), grid.source.path)
+    return Parser(grid, header, np.array(text), numeric, mark).read()
 
 
 def _by_probe(grid: Grid) -> Contents:
-    path, header = grid.source.path, _header(grid)
-    columns = interpret(header, grid.first, path)
-    labels = {"name": columns.name, "chrom": columns.chrom, "pos": columns.pos}
-    text = {key: i for key, i in labels.items() if i is not None}
+    path, header = grid.source.path, full_header(grid)
+    if width(header) > MAX_COLUMNS:
+        raise past_limit(path, f"has over {MAX_COLUMNS:,} columns that are not probes")
+    upper = upper_rows(grid) if header is grid.header else []
+    columns = interpret(header[:MAX_COLUMNS], upper[0] if upper else [], grid.first, path)
     numeric = [i for found in columns.quantities.values() for i in found.values()]
-    chunks = list(_parser(grid, header, list(text.values()), numeric).chunks())
-    cells = {key: [*chain(*(c.text[i] for c in chunks))] for i, key in enumerate(text)}
-    empty = np.concatenate([np.isnan(chunk.numbers).all(axis=0) for chunk in chunks])
+    text, chunks = _read(grid, header, list(columns.text.values()), np.array(numeric))
+    cells = dict(zip(columns.text, text.T, strict=True))
+    empty = np.concatenate([np.zeros(0, bool), *(np.isnan(c).all(axis=1) for c in chunks)])
     var, kept = _probes(cells, empty, path)
 
-    names, row_of = columns.samples, {column: row for row, column in enumerate(numeric)}
+    names, place = list(columns.samples), {column: i for i, column in enumerate(numeric)}
     matrices = {q: np.empty((len(names), len(var)), np.float32) for q in columns.quantities}
-    wanted = slice(None) if kept.all() else kept
+    taken = {
+        quantity: np.array([place.get(found.get(name, -1), -1) for name in names])
+        for quantity, found in columns.quantities.items()
+    }
+    wanted = np.split(kept, np.cumsum([len(chunk) for chunk in chunks]))
+    ends = [0, *accumulate(int(rows.sum()) for rows in wanted)]
 
     def fill(i: int) -> None:
-        for quantity, found in columns.quantities.items():
-            if names[i] in found:
-                row = row_of[found[names[i]]]
-                matrices[quantity][i] = np.concatenate([c.numbers[row] for c in chunks])[wanted]
-            else:
-                matrices[quantity][i] = np.nan
+        chunk, chunks[i] = chunks[i] if wanted[i].all() else chunks[i][wanted[i]], np.empty(0)
+        for quantity, matrix in matrices.items():
+            matrix[:, ends[i] : ends[i + 1]] = chunk.T[taken[quantity]]
 
-    for_each(fill, range(len(names)), "Arranging the table")
-    return Contents(matrices, geo_samples(grid.above, names, path), var)
+    for_each(fill, range(len(chunks)), "Arranging the table")
+    for quantity, matrix in matrices.items():
+        matrix[taken[quantity] < 0] = np.nan
+    build = _build(cells["build"]) if "build" in cells else UNKNOWN
+    return Contents(matrices, _described(grid, upper, columns.samples), var, build)
 
 
-def _probes(cells: dict[str, list[str]], empty: Array, path: Path) -> tuple[pd.DataFrame, Array]:
+def _described(grid: Grid, upper: Rows, samples: dict[str, int]) -> pd.DataFrame:
+    """Return what the rows above the header say of the samples: GEO's metadata, or other names."""
+    names, path = list(samples), grid.source.path
+    if _geo.is_series(grid.above):
+        return with_slide_positions(storable(_geo.samples(grid.above, path).reindex(names)))
+    upper = [row for row in upper if [row[i] for i in samples.values()] != names]
+    header = [_upper_name(row[0], [row[i] for i in samples.values()]) for row in upper]
+    rows = [[row[i] for row in upper] for i in samples.values()]
+    table = typed(text_table(header, rows, path).set_axis(names), path, may_repeat=True)
+    everything = (" ".join([*row, name]) for row, name in zip(rows, names, strict=True))
+    return with_slide_positions(table, everything)
+
+
+def _upper_name(first: str, cells: list[str]) -> str:
+    coded = all(sentrix(cell) or ACCESSION.search(cell) for cell in cells)
+    return "alias" if coded or plain_name(first) in ("", "hybridizationref", *PROBE_IDS) else first
+
+
+def _build(cells: Array) -> str:
+    """Read 37, GRCh37 or hg19 as hg19. A few probes of the 450K array state another build."""
+    usual = next((cell for cell, _ in Counter(cells.tolist()).most_common() if cell), "")
+    return build_named_in(f"GRCh{usual}")
+
+
+def _probes(cells: dict[str, Array], empty: Array, path: Path) -> tuple[pd.DataFrame, Array]:
     """Return `var`, and which rows make it: not totals, nor empty ones unless they name a probe."""
-    names = cells.get("name") or [f"{c}:{p}" for c, p in zip(*cells.values(), strict=True)]
+    names = cells["name"] if "name" in cells else cells["chrom"] + ":" + cells["pos"]
     kept = ~empty
-    kept[empty] = [bool(PROBE.fullmatch(names[i])) for i in np.flatnonzero(empty)]
+    kept[empty] = _are_probes(names[empty])
     for i in range(max(len(names) - 5, 0), len(names)):
         kept[i] &= not _SUMMARY.fullmatch(names[i])
-    var = pd.DataFrame(index=_probe_names(names))
+    if not kept.any():
+        raise ValueError(f"{path} has a header but no values.")
+    var = pd.DataFrame(index=_probe_names(names[kept]))
     if "pos" in cells:
-        pos = pd.Series([_position(cell, path) for cell in cells["pos"]])
-        var = positions(pd.Series(cells["chrom"]), pos).set_axis(var.index)
+        pos = pd.Series([_position(cell, path) for cell in cells["pos"][kept]])
+        var = positions(pd.Series(cells["chrom"][kept]), pos).set_axis(var.index)
         if "name" not in cells:
             places = var["chrom"].astype(str) + ":" + var["pos"].astype(str)
             var.index = var.index.where(var["pos"].isna(), places.to_numpy())
-    var = var if kept.all() else var[kept]
-    if len(unnamed := np.flatnonzero(var.index.isin(["", "NA"]))):
+    if len(unnamed := np.flatnonzero(var.index == "")):
         raise ValueError(f"{path}: row {listing(unnamed + 1)} has values but no probe name.")
-    if var.index.empty:
-        raise ValueError(f"{path} has a header but no values.")
     return var, kept
 
 
 def _position(cell: str, path: Path) -> float:
-    value = int(cell) if cell.isdecimal() else number(cell, mark="")
-    if value is None or value % 1 > 0:
-        raise ValueError(f"{path}: the position {cell!r} is not a whole number.")
-    return float(value)
+    value = float(cell) if cell.isdecimal() else number(cell, mark="")
+    if value is None or value % 1 > 0 or abs(value) > 2**53:
+        raise ValueError(f"{path}: the position {cell[:50]!r} is not a whole number of bases.")
+    return value
 
 
-def _probe_names(names: list[str]) -> pd.Index:
+def _are_probes(names: Array | list[str]) -> Array:
+    found = pc.match_substring_regex(pa.array(names, pa.string()), f"(?i)^{PROBE.pattern}$")
+    return np.array(found, bool)
+
+
+def _probe_names(names: Array) -> pd.Index:
     """Undo the capitals that a spreadsheet may have given to cg, ch and rs."""
-    return pd.Index([n[:2].lower() + n[2:] if n < "a" and PROBE.fullmatch(n) else n for n in names])
+    capitals = np.flatnonzero(names < "a")
+    for i in capitals[_are_probes(names[capitals])]:
+        names[i] = names[i][:2].lower() + names[i][2:]
+    return pd.Index(names, object)
 
 
 def _by_sample(grid: Grid) -> Contents:
     """Read a table with a row for each sample. Columns that are not probes describe the samples."""
-    path, header = grid.source.path, _header(grid)
-    is_probe = [bool(PROBE.fullmatch(name)) for name in header]
-    if not any(is_probe):
-        cells = enumerate(grid.first[0][: width(header)])
-        is_probe = [i > 0 and number(cell) is not None for i, cell in cells]
-    numeric = np.flatnonzero(is_probe).tolist()
+    path, header = grid.source.path, full_header(grid)
+    is_probe = _are_probes(header)
+    if not is_probe.any():
+        first = grid.first[0][1 : width(header)]
+        is_probe[1 : len(first) + 1] = [number(cell) is not None for cell in first]
     # R calls NA the probes that it could not find.
-    others = np.flatnonzero(np.logical_not(is_probe)).tolist()
-    text = [i for i in others if not header[i] or not _NO_NAME.fullmatch(header[i])]
+    others = np.flatnonzero(~is_probe[: width(header)]).tolist()
+    text = [i for i in others if not header[i] or not NO_NAME.fullmatch(header[i])]
     if not text:
         raise ValueError(f"{path} has probes in its columns, but no column of sample names.")
-    parser = _parser(grid, header, text, numeric)
-    rows, values = parser.parse_rows(row for row in grid.rows() if width(row) > 1)
-    table = text_table([header[i] for i in text], rows, path)
+    if not is_probe.any():
+        raise ValueError(f"{path} has samples in its rows, but no columns of betas.")
+    if len(text) > MAX_HELD_COLUMNS:
+        raise past_limit(path, f"has over {MAX_HELD_COLUMNS:,} columns that are not probes")
+    cells, chunks = _read(grid, header, text, np.flatnonzero(is_probe))
+    values = np.concatenate([np.empty((0, is_probe.sum()), np.float32), *chunks])
+    # A remark fills its row's first cell alone.
+    kept = (cells[:, 1:] != "").any(axis=1) | ~np.isnan(np.fmax.reduce(values, axis=1))
+    if not kept.any():
+        raise ValueError(f"{path} has a header but no values.")
+    cells, values = cells[kept], values if kept.all() else values[kept]
+    table = text_table([header[i] for i in text], cells.tolist(), path)
     key = _sample_column(table)
-    rest = table.iloc[:, [i for i in range(len(text)) if i != key]]
-    obs = typed(rest, path).set_axis([row[key] for row in rows])
-    var = pd.DataFrame(index=_probe_names([header[i] for i in numeric]))
-    return Contents({"values": values}, with_slide_positions(obs), var)
+    if len(unnamed := np.flatnonzero(cells[:, key] == "")):
+        raise ValueError(f"{path}: row {listing(unnamed + 1)} has values but no sample name.")
+    obs = typed(table.iloc[:, np.arange(len(text)) != key], path).set_axis(cells[:, key])
+    try:
+        rows = once_each("sample", obs, [values])
+    except ValueError as error:
+        raise ValueError(f"{path}: " + message_of(error)) from error
+    var = pd.DataFrame(index=_probe_names(np.array(header, object)[is_probe]))
+    values = values if len(rows) == len(obs) else values[rows]
+    return Contents({"values": values}, with_slide_positions(obs.iloc[rows]), var)
 
 
 def _sample_column(table: pd.DataFrame) -> int:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from pybrainmix._core.container import Scale, require_beta_scale, rescale
+from pybrainmix._core.delimited import Grid
 from pybrainmix._core.messages import listing, option
 from pybrainmix._stats import Array
-from pybrainmix.io._text import Grid
 
 _M_VALUES = re.compile(r"(?i)(?<![a-z0-9])m[ ._-]?val(ue)?s?(?![a-z])")
 _PERCENT = re.compile(r"(?i)percent|(?<![\d\s])\s*%")

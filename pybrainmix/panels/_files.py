@@ -2,21 +2,25 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pybrainmix._core.files import PathLike, open_bytes
-from pybrainmix._core.messages import listing, require_choice
+from pybrainmix._core.delimited import Rows, locate, width
+from pybrainmix._core.files import PathLike, extension, open_bytes
+from pybrainmix._core.messages import listing, message_of, require_choice
+from pybrainmix._core.text import at_most, read_pieces
 from pybrainmix._robjects.files import SUFFIXES as R_SUFFIXES
 from pybrainmix._robjects.files import read_objects
 from pybrainmix.io._cells import decimal_mark, is_number, number, text_table
-from pybrainmix.io._text import Rows, locate, width
 from pybrainmix.panels._format import FORMAT, fields_of
 from pybrainmix.panels._panel import Panel
 
+MAX_JSON = 2**26
 
-def read(path: PathLike, *, name: str | None = None) -> Panel:
+
+def read(path: PathLike, *, name: str | None = None, encoding: str = "utf-8") -> Panel:
     """Read a panel from a file.
 
     Parameters
@@ -26,25 +30,42 @@ def read(path: PathLike, *, name: str | None = None) -> Panel:
         xlsx) or as a matrix or data frame in an R file.
     name
         Which object to take from an R file that holds several.
+    encoding
+        That of a text table, such as "cp1252" or "utf-16".
     """
     path = Path(path).expanduser()
     if path.suffix.lower() in R_SUFFIXES:
-        content: pd.DataFrame | bytes = _by_probe(_r_table(path, name))
+        content: pd.DataFrame | str = _by_probe(_r_table(path, name))
+    elif _is_json(path):
+        content = "".join(at_most(MAX_JSON, read_pieces(path), path))
     else:
-        with open_bytes(path) as stream:
-            content = stream.read()
-        if f'"{FORMAT}"'.encode() not in content and ".json" not in path.name.lower():
-            content = _text_table(path)
+        content = _text_table(path, encoding)
     try:
-        if isinstance(content, bytes):
-            return Panel(**fields_of(json.loads(content)))
+        if isinstance(content, str):
+            return Panel(**fields_of(_even(json.loads(content))))
         return Panel(content, path.name.partition(".")[0])
-    except (KeyError, TypeError, AttributeError, json.JSONDecodeError) as error:
+    except (KeyError, TypeError, AttributeError, RecursionError, json.JSONDecodeError) as error:
         raise ValueError(
             f"{path} is not a whole panel file ({error!r}). Write it again with Panel.write."
         ) from error
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
+        raise ValueError(f"{path}: " + message_of(error)) from error
+
+
+def _is_json(path: Path) -> bool:
+    with open_bytes(path) as stream:
+        return extension(path) == ".json" or f'"{FORMAT}"'.encode() in stream.read(MAX_JSON)
+
+
+def _even(entry: dict[str, Any]) -> dict[str, Any]:
+    """Refuse markers of unequal length, which a table would pad to the longest."""
+    markers = entry.get("markers", [])
+    means = {
+        len(m) for marker in markers for m in (marker["means"], *marker.get("probes", {}).values())
+    }
+    if len(means) > 1 or len({len(marker.get("factors", [])) for marker in markers}) > 1:
+        raise TypeError("its markers differ in length")
+    return entry
 
 
 def _r_table(path: Path, name: str | None) -> pd.DataFrame:
@@ -62,14 +83,14 @@ def _r_table(path: Path, name: str | None) -> pd.DataFrame:
     return next(iter(tables.values()))
 
 
-def _text_table(path: Path) -> pd.DataFrame:
-    grid = locate(path, _header)
+def _text_table(path: Path, encoding: str) -> pd.DataFrame:
+    grid = locate(path, _header, encoding)
     if grid is None:
         raise ValueError(
             f"{path} is no panel. It needs a header that names the cell types, then a row per "
             "probe with its name and mean betas."
         )
-    cells = text_table(grid.header, list(grid.rows()), path)
+    cells = text_table(grid.header, grid.rows(), path)
     # An unnamed column that is empty or numbers the rows, as R and pandas add one, holds nothing.
     filled = cells.map(str.isdecimal, na_action="ignore").isin([False]).any()
     cells = cells.loc[:, (cells.columns != "") | filled.to_numpy()]

@@ -90,7 +90,7 @@ def test_phenotypes_from_another_file_join_by_name(data):
 def test_samples_without_phenotypes_are_named(read):
     names = read("RatioSet.rds").obs_names
     given = pd.DataFrame({"id": "X" + names[:0:-1], "dose": range(7, 0, -1)})
-    with pytest.warns(UserWarning, match=f"no row for {names[0]}"):
+    with pytest.warns(UserWarning, match=f"no row for them: {names[0]}"):
         assert read("RatioSet.rds", samples=given).obs["dose"].tolist() == [*range(1, 8)]
     with pytest.raises(ValueError, match="not in the row names or any column"):
         read("RatioSet.rds", samples=pd.DataFrame({"dose": range(8)}))

@@ -7,7 +7,6 @@ import pytest
 
 import pybrainmix as pbm
 from pybrainmix._core import provenance
-from pybrainmix.io import _table_body
 
 CLEAN = "ID_REF,s1,s2\ncg01,0.125,0.5\ncg02,,0.75\ncg03,1,0.25\n"
 BETAS = pd.DataFrame(
@@ -82,8 +81,8 @@ def test_gzipped_and_workbook(read, tmp_path):
     assert_clean(read(gzip.compress((tmp_path / "table.xlsx").read_bytes()), "table.xlsx.gz"))
 
 
-def test_chunks_join_in_order_whichever_parser_read_them(read, monkeypatch):
-    monkeypatch.setattr(_table_body, "_CHUNK_BYTES", 100)
+def test_chunks_join_in_order(read, monkeypatch):
+    monkeypatch.setattr("pybrainmix._core.text._PIECE", 5000)
     values = np.random.default_rng(0).random((9000, 3)).astype(np.float32)
     table = pd.DataFrame(values, [f"cg{i:08d}" for i in range(9000)], ["a", "b", "c"])
     adata = read(table.to_csv().replace("cg00005000", "# a note\nNA,,,\ncg00005000"))

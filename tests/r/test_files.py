@@ -119,7 +119,7 @@ def test_another_scale_must_be_declared(convert, code, scale):
         (f"{SE}(list(M = m, Cov = m))", "which assay .* M, Cov"),
         (f"{SE}(unname(m))", "no probe names"),
         ("unname(m)", "lacks the names"),
-        ("m[c(1, 1), ]", "more than once: cg1"),
+        ("`rownames<-`(m[1:2, ], c('cg1', 'cg1'))", "more than once: cg1"),
         ("data.frame(m, gene = 'A')", "gene hold no numbers"),
         ("function(x) x", "class closure"),
     ],
