@@ -11,7 +11,14 @@ from pybrainmix._core.manifest.table import control_table, indexed, positions, p
 _N_SNPS = 60
 _CHROMOSOMES = [*map(str, range(1, 23)), "X", "Y"]
 _CONTROLS = [
-    *(("NEGATIVE", f"Negative {i}") for i in range(1, 301)),
+    *(("NEGATIVE", f"Negative {i}") for i in range(1, 277)),
+    *(("STAINING", f"{stain} (High)") for stain in ("Biotin", "DNP")),
+    *(("EXTENSION", f"Extension ({base})") for base in "ACGT"),
+    *(("NON-POLYMORPHIC", f"NP ({base})") for base in "ACGT"),
+    *(("HYBRIDIZATION", f"Hyb ({level})") for level in ("Low", "Medium", "High")),
+    *(("TARGET REMOVAL", f"Target Removal {i}") for i in (1, 2)),
+    *(("SPECIFICITY I", f"GT Mismatch {i} (PM)") for i in range(1, 7)),
+    *(("SPECIFICITY II", f"Specificity {i}") for i in range(1, 4)),
     *(("BISULFITE CONVERSION I", f"BS Conversion I-{k}{i}") for k in "CU" for i in range(1, 7)),
     *(("BISULFITE CONVERSION II", f"BS Conversion II-{i}") for i in range(1, 5)),
     *((f"NORM_{base}", f"Norm_{base}{i}") for base in "ACGT" for i in range(1, 31)),

@@ -1,7 +1,9 @@
 """Preprocessing: quality control, filters and normalisation."""
 
-from pybrainmix.pp._dasen import dasen
+from pybrainmix.pp._bmiq import bmiq
+from pybrainmix.pp._dasen import adjusted_dasen, dasen
 from pybrainmix.pp._filter import filter_probes
+from pybrainmix.pp._funnorm import funnorm
 from pybrainmix.pp._merge import merge
 from pybrainmix.pp._noob import noob
 from pybrainmix.pp._pfilter import pfilter
@@ -11,10 +13,13 @@ from pybrainmix.pp._sorting import check_sorting
 
 __all__ = [
     "QCSummary",
+    "adjusted_dasen",
+    "bmiq",
     "check_sorting",
     "collapse_replicates",
     "dasen",
     "filter_probes",
+    "funnorm",
     "merge",
     "noob",
     "pfilter",

@@ -1,10 +1,9 @@
-"""dasen normalisation."""
+"""dasen normalisation, plain and adjusted."""
 
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 
 from pybrainmix._core import container, obs, provenance
@@ -12,14 +11,14 @@ from pybrainmix._core.compute import blocks
 from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._core.engines import Engine, require_engine
 from pybrainmix._core.messages import listing, log, warn
+from pybrainmix._core.probes import on_chromosomes
 from pybrainmix._stats import Array
-from pybrainmix._stats.preprocess.dasen import add_curves, map_onto
+from pybrainmix._stats.preprocess.dasen import Type, map_onto, quantile_curves
 from pybrainmix._stats.preprocess.signals import beta_values
 from pybrainmix.pp import _normalising
 
-Types = Sequence[slice | Array]
-Curves = dict[tuple[int, int], list[Array]]
-"""By group and signal (0 is M, 1 is U), a quantile curve for each design type."""
+Curves = dict[int, list[Array]]
+"""By group, the quantile curves of M for each design type, then those of U."""
 
 
 def dasen(
@@ -28,7 +27,8 @@ def dasen(
     """Normalise intensities as wateRmelon's dasen does, in place.
 
     The background of type I probes is aligned with that of type II. Then methylated and
-    unmethylated intensities are quantile-normalised, each type apart.
+    unmethylated intensities are quantile-normalised, each type apart. In a cohort of both sexes,
+    use `adjusted_dasen`, or drop X and Y first.
 
     Parameters
     ----------
@@ -43,12 +43,7 @@ def dasen(
         "native", or "r" for wateRmelon where it is installed and base R with limma elsewhere.
     """
     require_engine(engine, on_disk=blocks.is_lazy(*adata.layers.values()))
-    _normalising.require_unnormalised(adata, "dasen")
-    meth, unmeth = (container.layer(adata, name, "dasen") for name in ("meth", "unmeth"))
-    if offset < 0:
-        raise ValueError(f"offset must not be negative, but is {offset}.")
-    type_one = _normalising.type_one(adata, "dasen")
-    groups = _groups(adata, groupby)
+    meth, unmeth, type_one, groups = _checked(adata, "dasen", groupby, offset)
 
     versions = None
     if engine == "r":
@@ -57,12 +52,14 @@ def dasen(
         meth, unmeth, versions = r_engine.dasen(meth, unmeth, type_one, groups)
         betas = beta_values(meth, unmeth, offset)
     else:
-        types = [_compact(np.flatnonzero(mask)) for mask in (type_one, ~type_one) if mask.any()]
-        curves = _mean_curves(meth, unmeth, types, groups, adata.obs_names)
-        kernel = partial(_normalise, types, groups, curves, offset)
-        meth, unmeth, betas = blocks.transform_samples(
-            kernel, meth, unmeth, outputs=3, label="dasen: normalising"
-        )
+        types = [Type(_normalising.columns(mask)) for mask in (type_one, ~type_one) if mask.any()]
+        curves, failed = _mean_curves(meth, unmeth, types, groups)
+        if failed.any():
+            raise ValueError(
+                f"Sample {listing(adata.obs_names[failed])} has no intensities to normalise. "
+                "Leave it out."
+            )
+        meth, unmeth, betas = _mapped(meth, unmeth, types, groups, curves, offset)
 
     adata.layers["meth"], adata.layers["unmeth"], adata.X = meth, unmeth, betas
     arguments = {"groupby": groupby, "offset": offset}
@@ -71,54 +68,121 @@ def dasen(
     log.info("dasen normalised %d samples (%s engine).", adata.n_obs, engine)
 
 
-def _groups(adata: AnnData, groupby: str | None) -> Array:
-    if adata.n_obs < 2:
-        raise ValueError("dasen normalises samples to each other, so it needs at least two.")
+def adjusted_dasen(adata: AnnData, *, groupby: str | None = None, offset: float = 100) -> None:
+    """Normalise intensities as wateRmelon's adjustedDasen does, in place.
+
+    This is `dasen` with quantiles and ranks taken from the autosomes alone, so that a sample's sex
+    cannot shift them (Wang et al. 2022). A probe on X or Y is corrected as the autosomal probes
+    with the nearest intensities are.
+
+    Parameters
+    ----------
+    adata
+        Needs what `dasen` does, and `var["chrom"]`. Replaces the layers `meth` and `unmeth`, and
+        `X`. A sample without intensities is named, and its values become missing.
+    groupby
+        A column of `obs`. Each group is normalised on its own, as sorted cell types should be.
+    offset
+        Betas are M / (M + U + offset).
+    """
+    method = "adjusted_dasen"
+    meth, unmeth, type_one, groups = _checked(adata, method, groupby, offset)
+    _normalising.require_chromosomes(adata, method)
+    on_sex = on_chromosomes(adata.var, "X", "Y")
+    masks = [mask for mask in (type_one, ~type_one) if mask.any()]
+    if any(on_sex[mask].all() for mask in masks):
+        raise ValueError(
+            f"{method} needs autosomal probes of each design type, and this data has them only on "
+            "X and Y. Normalise the whole array."
+        )
+    types = [Type(_normalising.columns(mask), np.flatnonzero(on_sex[mask])) for mask in masks]
+    curves, failed = _mean_curves(meth, unmeth, types, groups)
+    named = _normalising.report_failures(
+        adata, method, failed, "the intensities are missing or zero"
+    )
+    meth, unmeth, betas = _mapped(meth, unmeth, types, np.where(failed, -1, groups), curves, offset)
+
+    adata.layers["meth"], adata.layers["unmeth"], adata.X = meth, unmeth, betas
+    _normalising.mark(adata, method, {"groupby": groupby, "offset": offset}, named)
+
+
+def _checked(
+    adata: AnnData, method: str, groupby: str | None, offset: float
+) -> tuple[Matrix, Matrix, Array, Array]:
+    """Return M, U, which probes are of type I, and each sample's group."""
+    _normalising.require_unnormalised(adata, method)
+    meth, unmeth = (container.layer(adata, name, method) for name in ("meth", "unmeth"))
+    if offset < 0:
+        raise ValueError(f"offset must not be negative, but is {offset}.")
+    type_one = _normalising.type_one(adata, method)
+    _normalising.require_two_samples(adata, method)
     if groupby is None:
-        return np.zeros(adata.n_obs, int)
+        return meth, unmeth, type_one, np.zeros(adata.n_obs, int)
     groups = obs.groups(adata, groupby)
     if len(alone := groups.categories[np.bincount(groups.codes) == 1]):
-        warn(f"dasen can only align the background in groups of one sample: {listing(alone)}.")
-    return np.asarray(groups.codes, int)
+        warn(f"{method} can only align the background in groups of one sample: {listing(alone)}.")
+    return meth, unmeth, type_one, np.asarray(groups.codes, int)
 
 
-def _compact(columns: Array) -> slice | Array:
-    """Return consecutive columns as a slice, which selects without a copy."""
-    consecutive = columns[-1] - columns[0] + 1 == len(columns)
-    return slice(columns[0], columns[-1] + 1) if consecutive else columns
+def _add(totals: Curves, group: int, curves: list[Array]) -> None:
+    if totals.setdefault(group, curves) is not curves:
+        for total, curve in zip(totals[group], curves, strict=True):
+            total += curve
 
 
-def _sum_curves(types: Types, groups: Array, names: pd.Index, rows: slice, *pair: Array) -> Curves:
+def _sum_curves(
+    types: Sequence[Type], groups: Array, rows: slice, meth: Array, unmeth: Array
+) -> tuple[Curves, list[bool]]:
     sums: Curves = {}
-    for signal, block in enumerate(pair):
-        for x, group, name in zip(block, groups[rows], names[rows], strict=True):
-            if (group, signal) not in sums:
-                sums[group, signal] = [np.zeros(len(x[probes])) for probes in types]
-            if not add_curves(x, types, sums[group, signal]):
-                raise ValueError(f"Sample {name} has no intensities to normalise. Leave it out.")
-    return sums
+    failed = []
+    for m, u, group in zip(meth, unmeth, groups[rows], strict=True):
+        curves = quantile_curves(m, types) + quantile_curves(u, types)
+        failed.append(len(curves) < 2 * len(types))
+        if not failed[-1]:
+            _add(sums, group, curves)
+    return sums, failed
 
 
 def _mean_curves(
-    meth: Matrix, unmeth: Matrix, types: Types, groups: Array, names: pd.Index
-) -> Curves:
-    kernel = partial(_sum_curves, types, groups, names)
+    meth: Matrix, unmeth: Matrix, types: Sequence[Type], groups: Array
+) -> tuple[Curves, Array]:
+    """Return the groups' mean curves, and which samples had none to add."""
+    kernel = partial(_sum_curves, types, groups)
     totals: Curves = {}
-    for sums in blocks.over_samples(kernel, meth, unmeth, label="dasen: quantiles"):
-        for key, curves in sums.items():
-            if totals.setdefault(key, curves) is not curves:
-                for total, curve in zip(totals[key], curves, strict=True):
-                    total += curve
-    sizes = np.bincount(groups)
-    return {key: [total / sizes[key[0]] for total in curves] for key, curves in totals.items()}
+    flags: list[bool] = []
+    for sums, lacking in blocks.over_samples(kernel, meth, unmeth, label="dasen: quantiles"):
+        flags += lacking
+        for group, curves in sums.items():
+            _add(totals, group, curves)
+    failed = np.array(flags)
+    sizes = np.bincount(groups[~failed])
+    return {group: [t / sizes[group] for t in curves] for group, curves in totals.items()}, failed
+
+
+def _mapped(
+    meth: Matrix,
+    unmeth: Matrix,
+    types: Sequence[Type],
+    groups: Array,
+    curves: Curves,
+    offset: float,
+) -> list[Matrix]:
+    """Return M, U and betas. A sample whose group has no curves gets missing values."""
+    kernel = partial(_normalise, types, groups, curves, offset)
+    return blocks.transform_samples(kernel, meth, unmeth, outputs=3, label="dasen: normalising")
 
 
 def _normalise(
-    types: Types, groups: Array, curves: Curves, offset: float, rows: slice, *arrays: Array
+    types: Sequence[Type], groups: Array, curves: Curves, offset: float, rows: slice, *arrays: Array
 ) -> None:
     raw, normalised, betas = arrays[:2], arrays[2:4], arrays[4]
     for i, group in enumerate(groups[rows]):
+        if group not in curves:
+            normalised[0][i] = normalised[1][i] = betas[i] = np.nan
+            continue
+        targets = iter(curves[group])
         for signal in (0, 1):
-            for probes, curve in zip(types, curves[group, signal], strict=True):
-                normalised[signal][i, probes] = map_onto(raw[signal][i][probes], curve)
+            for probes, followers in types:
+                x = raw[signal][i][probes]
+                normalised[signal][i, probes] = map_onto(x, next(targets), followers)
         beta_values(normalised[0][i], normalised[1][i], offset, betas[i])

@@ -64,7 +64,7 @@ def filter_probes(
             )
         masks["sex_chromosomes"] = on_chromosomes(adata.var, "X", "Y")
     if non_cpg:
-        masks["non_cpg"] = np.asarray(adata.var_names.str.startswith(("ch.", "nv-")), bool)
+        masks["non_cpg"] = np.isin(np.asarray(adata.var_names, dtype="U3"), ["ch.", "nv-"])
     if exclude is not None:
         masks["exclude"] = _own_list(adata.var_names, exclude)
     wanted = {"cross_hybridising": cross_hybridising, "snps": snps}

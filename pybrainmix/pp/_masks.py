@@ -119,8 +119,9 @@ def masked(adata: AnnData, reasons: Sequence[str]) -> Masked:
     if not reasons:
         return Masked({}, [])
     names, bases = adata.var_names, base_names(adata.var_names)
-    bare = np.asarray(names == bases)
-    arrays = {*provenance.info(adata)["array"].split("+"), *([] if bare.all() else ["EPICv2"])}
+    arrays = set(provenance.info(adata)["array"].split("+"))
+    if not bases.equals(names):
+        arrays.add("EPICv2")
     tables: dict[str, pd.DataFrame] = {}
     for array in sorted(arrays & set(_BIT_MASKS)):
         tables |= _own_masks(array)

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Mapping
 
+import numpy as np
 from anndata import AnnData
 
 from pybrainmix._core import provenance
-from pybrainmix._core.messages import listing, option, warn
+from pybrainmix._core.messages import listing, log, option, warn
 from pybrainmix._stats import Array
 
 # Corrections of background and dye, under our name and those that R's packages record.
@@ -24,6 +25,12 @@ def require_unnormalised(adata: AnnData, method: str) -> None:
         )
 
 
+def require_two_samples(adata: AnnData, method: str) -> None:
+    """Refuse a sample on its own."""
+    if adata.n_obs < 2:
+        raise ValueError(f"{method} normalises samples to each other, so it needs at least two.")
+
+
 def type_one(adata: AnnData, method: str) -> Array:
     """Tell which probes have the design of type I."""
     if "design" not in adata.var:
@@ -39,6 +46,12 @@ def type_one(adata: AnnData, method: str) -> Array:
             "Use the array's own manifest, or leave those probes out."
         )
     return (design == "I").to_numpy()
+
+
+def columns(mask: Array) -> slice | Array:
+    """Return a mask's columns: if consecutive, as a slice, which selects without a copy."""
+    found = np.flatnonzero(mask)
+    return slice(found[0], found[-1] + 1) if found[-1] - found[0] + 1 == len(found) else found
 
 
 def require_chromosomes(adata: AnnData, method: str) -> None:
@@ -65,3 +78,4 @@ def mark(adata: AnnData, method: str, arguments: Mapping[str, object], failed: l
     """Record a finished normalisation."""
     provenance.record(adata, method, {**arguments, "failed_samples": failed})
     provenance.mark_normalised(adata, method)
+    log.info("%s normalised %d samples.", method, adata.n_obs - len(failed))

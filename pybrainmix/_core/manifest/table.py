@@ -50,7 +50,7 @@ def base_names(probes: pd.Index) -> pd.Index:
     >>> base_names(pd.Index(["cg00002033_TC11", "cg00000029", "region_12"])).tolist()
     ['cg00002033', 'cg00000029', 'region_12']
     """
-    probes = probes.astype(str)
+    probes = probes if probes.inferred_type == "string" else probes.astype(str)
     # One pass over all the names is several times as quick as one for each.
     stripped, count = _SUFFIX.subn("", "\n\0".join(probes.tolist()))
     return pd.Index(stripped.split("\n\0"), name=probes.name) if count else probes

@@ -4,37 +4,42 @@ dasen shifts each sample's type I intensities by the distance between the type I
 background peaks, then quantile-normalises each type. Ranks ignore a shift, so only the mean shift
 matters: the first pass averages the shifted quantile curves, and the second maps ranks onto them.
 Raw intensities are 16-bit integers, so both passes count values and sort nothing.
+
+Adjusted dasen (Wang et al. 2022) has the probes on X and Y follow the others: they add nothing to
+the curves or the ranks, and take the rank that their value would have among the autosomes.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
 
 from pybrainmix._stats import Array
-from pybrainmix._stats.preprocess.tally import look_up, tally
+from pybrainmix._stats.preprocess.tally import (
+    Tally,
+    bandwidth,
+    interpolate,
+    look_up,
+    rank_shares,
+    tally,
+)
 
 _GRID = 2**15
 _PEAK_BELOW = 5000.0
 
 
-def _interpolate(curve: Array, at: Array) -> Array:
-    """Read a curve linearly at fractional indices."""
-    left = np.minimum(at.astype(np.intp), max(len(curve) - 2, 0))
-    lower = curve[left]
-    return lower + (at - left) * (curve[np.minimum(left + 1, len(curve) - 1)] - lower)
+class Type(NamedTuple):
+    """The columns of a design type, and the places among them of the probes that only follow."""
+
+    probes: slice | Array
+    followers: Array | None = None
 
 
 def background_peak(values: Array, counts: Array) -> float:
     """Return the mode in [0, 5000] of a kernel density, as R's `density` up to R 4.3 finds it."""
-    n = counts.sum()
-    sd = np.sqrt(counts @ (values - counts @ values / n) ** 2 / max(n - 1, 1))
-    ranks = (n - 1) * np.array([0.25, 0.75])
-    below, above = values[np.searchsorted(counts.cumsum(), [ranks // 1, np.ceil(ranks)], "right")]
-    iqr = np.diff(below + ranks % 1 * (above - below))[0]
-    bandwidth = 0.9 * (min(sd, iqr / 1.34) or sd or abs(values[0]) or 1) * n**-0.2
-
-    low, width = -4 * bandwidth, _PEAK_BELOW + 8 * bandwidth
+    smoothing = bandwidth(values, counts)
+    low, width = -4 * smoothing, _PEAK_BELOW + 8 * smoothing
     spacing = width / (_GRID - 1)
     at = (values - low) / spacing + 1  # Bins 0 and _GRID + 1 catch the shares that fall outside.
     inside = (at >= 0) & (at < _GRID + 1)
@@ -44,33 +49,50 @@ def background_peak(values: Array, counts: Array) -> float:
     bins += np.bincount(left + 1, share, _GRID + 2)
 
     # A normal kernel's spectrum is normal. R spaces the kernel's lags a little under the grid's.
-    kernel_sd = bandwidth / (2 * width / (2 * _GRID - 1))
+    kernel_sd = smoothing / (2 * width / (2 * _GRID - 1))
     spectrum = fft.rfft(bins[1:-1], 2 * _GRID)[: int(3 * _GRID / kernel_sd) + 2]
     spectrum *= np.exp(-0.5 * (np.pi * kernel_sd * np.arange(len(spectrum)) / _GRID) ** 2)
     density = fft.irfft(spectrum, 2 * _GRID)[:_GRID]
     points = np.linspace(0, _PEAK_BELOW, _GRID)
-    return float(points[_interpolate(density, (points - low) / spacing).argmax()])
+    return float(points[interpolate(density, (points - low) / spacing).argmax()])
 
 
-def add_curves(x: Array, types: Sequence[slice | Array], curves: Sequence[Array]) -> bool:
-    """Add one sample's quantile curves, type I shifted, to running sums. One type needs no shift.
+def _leading_counts(t: Tally, followers: Array | None) -> Array:
+    """Count each distinct value among the elements that are not followers."""
+    if followers is None:
+        return t.counts
+    return t.counts - np.bincount(t.codes[followers], minlength=t.slots[-1] + 1)[t.slots]
 
-    Return False, having added nothing, if the sample has no value of some type.
-    """
-    tallies = [tally(x[probes]) for probes in types]
-    if not all(len(t.values) for t in tallies):
-        return False
+
+def quantile_curves(x: Array, types: Sequence[Type]) -> list[Array]:
+    """Return one sample's quantile curves, type I shifted; or none, if some type is blank."""
+    tallies = [tally(x[kind.probes]) for kind in types]
+    if not all(t.values.any() for t in tallies):
+        return []
     peaks = [background_peak(t.values, t.counts) for t in tallies]
-    for t, peak, curve in zip(tallies, peaks, curves, strict=True):
-        ordered = np.repeat(t.values - (peak - peaks[-1]), t.counts)
-        if len(ordered) < len(curve):
-            ordered = _interpolate(ordered, np.linspace(0, len(ordered) - 1, len(curve)))
-        curve += ordered
-    return True
+    curves = []
+    for t, peak, kind in zip(tallies, peaks, types, strict=True):
+        ordered = np.repeat(t.values - (peak - peaks[-1]), _leading_counts(t, kind.followers))
+        if not len(ordered):
+            return []
+        length = len(t.codes) - (0 if kind.followers is None else len(kind.followers))
+        curves.append(stretched(ordered, length))
+    return curves
 
 
-def map_onto(x: Array, curve: Array) -> Array:
+def stretched(ordered: Array, length: int) -> Array:
+    """Spread sorted values over a length, as if none had been missing."""
+    if len(ordered) == length:
+        return ordered
+    return interpolate(ordered, np.linspace(0, len(ordered) - 1, length))
+
+
+def map_onto(x: Array, curve: Array, followers: Array | None = None) -> Array:
     """Replace each value by the curve at its rank. Ties take it at their mean rank, as in limma."""
     t = tally(x)
-    rank = t.counts.cumsum() - (t.counts + 1) / 2
-    return look_up(t, _interpolate(curve, rank * ((len(curve) - 1) / max(t.counts.sum() - 1, 1))))
+    counts = _leading_counts(t, followers)
+    shares = rank_shares(counts)
+    if followers is not None:
+        leads = counts > 0
+        shares[~leads] = np.interp(t.values[~leads], t.values[leads], shares[leads])
+    return look_up(t, interpolate(curve, shares * (len(curve) - 1)))

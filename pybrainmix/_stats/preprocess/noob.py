@@ -5,6 +5,7 @@ z = x − μ − σ²/α, the signal's expectation is z + σ·φ(z/σ)/Φ(z/σ).
 integers, so each step works on the distinct values and their counts.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -59,3 +60,40 @@ def fit(in_band: Tally, out_of_band: Array) -> Convolution | None:
     mu, sigma = huber(background.values, background.counts)
     alpha = max(huber(in_band.values, in_band.counts)[0] - mu, _MIN_SIGNAL)
     return Convolution(mu, sigma, alpha) if sigma > 0 else None
+
+
+class Colour(NamedTuple):
+    """Green (0) or red (1), the probes whose M and whose U it reads, and each sample's controls."""
+
+    channel: int
+    meth: Array
+    unmeth: Array
+    controls: Array | None
+
+    def read(self, meth: Array, unmeth: Array, floor: float | None = 1) -> Tally:
+        """Tally one sample's readings in this colour: those of M, then those of U."""
+        readings = np.concatenate([meth.take(self.meth), unmeth.take(self.unmeth)])
+        return tally(readings if floor is None else np.maximum(readings, floor, out=readings))
+
+
+def correct(
+    counted: Sequence[Tally],
+    backgrounds: Sequence[Array],
+    controls: Sequence[Array | None],
+    offset: float,
+) -> list[Tally] | None:
+    """Return a sample's tally of each colour with corrected values, or None if one has no fit.
+
+    Where there are controls, each colour is scaled so that its controls equal the first colour's.
+    """
+    corrected, levels = [], []
+    for readings, background, control in zip(counted, backgrounds, controls, strict=True):
+        model = fit(readings, background)
+        if model is None:
+            return None
+        signal = model.signal(readings.values) + offset
+        if control is not None:
+            levels.append(np.nanmean(model.signal(control)) + offset)
+            signal *= levels[0] / levels[-1]
+        corrected.append(readings._replace(values=signal))
+    return corrected

@@ -42,4 +42,33 @@ def look_up(readings: Tally, values: Array) -> Array:
     """Return the tallied vector with new values for its distinct ones, and NaN where it had NaN."""
     table = np.full(readings.slots[-1] + 2, np.nan, np.float32)
     table[readings.slots] = values
-    return table.take(readings.codes)
+    return table.take(readings.codes, mode="clip")
+
+
+def interpolate(curve: Array, at: Array) -> Array:
+    """Read a curve linearly at fractional indices."""
+    left = np.minimum(at.astype(np.intp), max(len(curve) - 2, 0))
+    lower = curve[left]
+    return lower + (at - left) * (curve[np.minimum(left + 1, len(curve) - 1)] - lower)
+
+
+def quantiles(values: Array, counts: Array, shares: Array) -> Array:
+    """Return the quantiles of counted values, interpolated as R and NumPy do by default."""
+    cumulative = counts.cumsum()
+    ranks = (cumulative[-1] - 1) * shares
+    below, above = values[np.searchsorted(cumulative, [ranks // 1, np.ceil(ranks)], "right")]
+    return below + ranks % 1 * (above - below)
+
+
+def rank_shares(counts: Array) -> Array:
+    """Return each distinct value's mean rank, on a scale from 0 to 1."""
+    cumulative = counts.cumsum()
+    return (cumulative - (counts + 1) / 2) / max(cumulative[-1] - 1, 1)
+
+
+def bandwidth(values: Array, counts: Array) -> float:
+    """Return Silverman's bandwidth for a kernel density, as R's `bw.nrd0` does."""
+    n = counts.sum()
+    sd = np.sqrt(counts @ (values - counts @ values / n) ** 2 / max(n - 1, 1))
+    iqr = np.diff(quantiles(values, counts, np.array([0.25, 0.75])))[0]
+    return float(0.9 * (min(sd, iqr / 1.34) or sd or abs(values[0]) or 1) * n**-0.2)
