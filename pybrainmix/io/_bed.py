@@ -1,19 +1,22 @@
 """Genome browsers' files: genes from GTF, GFF3 or BED, and regions to BED."""
 
-import io
 import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from pybrainmix._core.files import PathLike, atomic, open_bytes
+from pybrainmix._core.files import PathLike, atomic
 from pybrainmix._core.genome import build_named_in
 from pybrainmix._core.manifest.table import positions
 from pybrainmix._core.provenance import UNKNOWN
+from pybrainmix._core.text import read_lines
 
 _HEADING = re.compile(r"\s*(#|track\b|browser\b|$)|[^0-9]*$")
 _NAME_KEYS = "gene_name", "Name", "gene", "gene_id"
+# Ensembl's GFF3 files call some genes ncRNA_gene, pseudogene, miRNA_gene and the like.
+_GENE = re.compile(r"(\w+_)?(pseudo)?gene")
+_GENE_OR_TRANSCRIPT = re.compile(_GENE.pattern + "|transcript|mRNA")
 
 
 def write_bed(regions: pd.DataFrame, path: PathLike) -> None:
@@ -43,42 +46,52 @@ def write_bed(regions: pd.DataFrame, path: PathLike) -> None:
         )
 
 
-def read_genes(path: PathLike) -> tuple[pd.DataFrame, str]:
-    """Return `chrom`, `start`, `end` (1-based, inclusive) and `name`, and the genome build."""
+def read_genes(path: PathLike, encoding: str = "utf-8") -> tuple[pd.DataFrame, str]:
+    """Return `chrom`, `start`, `end` (1-based, inclusive), `strand` and `name`, and the build.
+
+    The strand is 1, -1 or, where the file states none, 0.
+    """
     path = Path(path).expanduser()
     is_bed = not {".gtf", ".gff", ".gff3"} & {suffix.lower() for suffix in path.suffixes}
     heading: list[str] = []
     rows: list[list[str]] = []
-    with open_bytes(path) as stream, io.TextIOWrapper(stream, "utf-8-sig") as text:
-        try:
-            for line in text:
-                if not _HEADING.match(line):
-                    fields = line.strip().split("\t" if "\t" in line else None, 8)
-                    if is_bed or fields[2] in ("gene", "transcript", "mRNA"):
-                        rows.append(fields)
-                elif not rows:
-                    heading.append(line)
-            if not rows:
-                raise ValueError("it holds no genes")
-            genes = (_from_bed if is_bed else _from_gtf)(pd.DataFrame(rows))
-        except (ValueError, LookupError) as error:
-            raise ValueError(
-                f"{path} cannot be read as {'BED' if is_bed else 'GTF'} ({error}). Give a .gtf or "
-                ".gff3 file with gene or transcript rows, or a .bed file with names."
-            ) from error
+    for line in read_lines(path, encoding):
+        if not _HEADING.match(line):
+            fields = line.strip().split("\t" if "\t" in line else None, 8)
+            if is_bed or len(fields) < 3 or _GENE_OR_TRANSCRIPT.fullmatch(fields[2]):
+                rows.append(fields)
+        elif not rows:
+            heading.append(line)
+    try:
+        if not rows:
+            raise ValueError("it holds no genes")
+        if short := next((row for row in rows if len(row) < 3), None):
+            raise ValueError(f"the line that starts {short[0][:30]!r} has too few columns")
+        genes = (_from_bed if is_bed else _from_gtf)(pd.DataFrame(rows))
+    except (ValueError, TypeError, LookupError, OverflowError) as error:
+        raise ValueError(
+            f"{path} cannot be read as {'BED' if is_bed else 'GTF'} ({error}). Give a .gtf or "
+            ".gff3 file with gene or transcript rows, or a .bed file with names."
+        ) from error
     genes["chrom"] = positions(genes["chrom"], genes["end"])["chrom"]
     return genes.dropna(), build_named_in(" ".join([path.name, *heading]))
 
 
 def _from_bed(table: pd.DataFrame) -> pd.DataFrame:
-    start, end = table[1].astype(int) + 1, table[2].astype(int)
-    return pd.DataFrame({"chrom": table[0], "start": start, "end": end, "name": table[3]})
+    strand = table.get(5, pd.Series(".", table.index))
+    return _genes(table[0], table[1].astype(int) + 1, table[2].astype(int), strand, table[3])
 
 
 def _from_gtf(table: pd.DataFrame) -> pd.DataFrame:
-    if (table[2] == "gene").any():
-        table = table[table[2] == "gene"]
+    if (is_gene := table[2].str.fullmatch(_GENE.pattern)).any():
+        table = table[is_gene]
     found = [table[8].str.extract(rf'(?:^|;)\s*{key}[ =]"?([^";]+)')[0] for key in _NAME_KEYS]
     name = np.select([each.notna() for each in found], found, np.array(None))
-    start, end = table[3].astype(int), table[4].astype(int)
-    return pd.DataFrame({"chrom": table[0], "start": start, "end": end, "name": name})
+    return _genes(table[0], table[3].astype(int), table[4].astype(int), table[6], name)
+
+
+def _genes(
+    chrom: pd.Series, start: pd.Series, end: pd.Series, strand: pd.Series, name: object
+) -> pd.DataFrame:
+    sign = np.select([strand.str.strip() == "+", strand.str.strip() == "-"], [1, -1], 0)
+    return pd.DataFrame({"chrom": chrom, "start": start, "end": end, "strand": sign, "name": name})

@@ -83,7 +83,7 @@ def note(ax: Axes, text: str, x: float, y: float, **style: Any) -> None:
     ax.annotate(text, (x, y), textcoords="offset points", fontsize=SMALL - 1, **style)
 
 
-def legend(ax: Axes, handles: Sequence[Artist] | None = None) -> None:
+def legend(ax: Axes, handles: Sequence[Artist] | None = None, *, right: bool = False) -> None:
     """Put the legend above the axes, where it hides nothing."""
     handles = ax.get_legend_handles_labels()[0] if handles is None else handles
     if not handles:
@@ -92,8 +92,8 @@ def legend(ax: Axes, handles: Sequence[Artist] | None = None) -> None:
     room = int(_LEGEND_WIDTH * ax.bbox.width / ax.figure.dpi)
     drawn = ax.legend(
         handles=handles,
-        loc="lower left",
-        bbox_to_anchor=(0, 1.01),
+        loc="lower right" if right else "lower left",
+        bbox_to_anchor=(int(right), 1.01),
         ncols=len(handles) if sum(widths) <= room else max(1, room // max(widths)),
         frameon=False,
         fontsize=SMALL,

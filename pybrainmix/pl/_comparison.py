@@ -1,25 +1,37 @@
-"""The two sides of a contrast, and the betas that a model fits for each."""
+"""The sides of a comparison, and the betas that a model fits for each."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
 
 from pybrainmix._core.messages import require_choice
 from pybrainmix._stats import Array
 from pybrainmix._stats.model.linear import LeastSquares
-from pybrainmix.tl._terms import Names, Term, as_list, require_estimable, term
+from pybrainmix.pl._colors import GREY
+from pybrainmix.tl._contrasts import contrast_matrix
+from pybrainmix.tl._terms import Names, Term, as_list, factors, margins, require_estimable, term
+
+_MOST_LEVELS = 8
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """The reference level and one other or, for a number, the samples below and above its mean."""
+    """The groups of samples that a figure sets against each other.
+
+    They are the two sides of a contrast, all the levels of a stage such as Braak's or, for any
+    other number, the samples below and above its mean. An interaction crosses its parts'.
+    """
 
     variable: Term
     covariates: Array
-    labels: tuple[str, str]
-    members: tuple[Array, Array]
+    labels: list[str]
+    members: list[Array]
 
     @classmethod
     def of(
@@ -29,22 +41,35 @@ class Comparison:
         covariates: Names,
         contrast: str | None,
         reference: object,
+        *,
+        all_groups: bool = False,
     ) -> "Comparison":
-        """Take the named contrast, or else the first."""
-        coded = term(adata, variable, reference=reference)
-        contrast = coded.labels[0] if contrast is None else contrast
-        require_choice("contrast", contrast, coded.labels)
-        j = coded.labels.index(contrast)
-        x = coded.values[:, j]
-        if coded.levels:
-            labels = coded.levels[0], coded.levels[j + 1]
-            members = coded.values.sum(axis=1) == 0, x == 1
+        """Take the named contrast, or else the first or, with `all_groups`, all of a few groups."""
+        parts = factors(adata, variable)
+        if not isinstance(reference, Mapping):
+            reference = {parts[0].column: reference}
+        terms = [term(adata, each, reference=reference) for each in [*margins(parts), parts]]
+        if len(parts) == 1:
+            sides = _sides(terms[0], contrast, all_groups)
         else:
-            labels = f"{variable} ≤ {x.mean():.3g}", f"{variable} > {x.mean():.3g}"
-            members = x <= x.mean(), x > x.mean()
+            cells = product(*(_sides(each, None, True).items() for each in terms[: len(parts)]))
+            sides = {
+                ", ".join(label for label, _ in cell): rows
+                for cell in cells
+                if (rows := np.all([members for _, members in cell], axis=0)).any()
+            }
+        coded = replace(terms[-1], values=np.hstack([each.values for each in terms]))
         others = [term(adata, name).values for name in as_list(covariates)]
         stacked = np.hstack([np.empty((adata.n_obs, 0)), *others])
-        return cls(coded, stacked - stacked.mean(axis=0), labels, members)
+        return cls(coded, stacked - stacked.mean(axis=0), list(sides), list(sides.values()))
+
+    def colors(self, own: str) -> list[str]:
+        """Return grey and `own` for two sides, and for more a scale from light to dark."""
+        if len(self.members) == 2:
+            return [GREY, own]
+        return [
+            to_hex(each) for each in colormaps["plasma"](np.linspace(0.85, 0, len(self.members)))
+        ]
 
     def fitted(self, betas: Array, weights: pd.DataFrame | None, specific: bool = True) -> Array:
         """Return least-squares betas at the mean covariates: sides × cell types × probes.
@@ -58,12 +83,34 @@ class Comparison:
             effects = (x[:, :, None] * w[:, None]).reshape(len(x), -1) if specific else x
             return np.hstack([w, effects, covariates])
 
-        k = w.shape[1]
+        k, n = w.shape[1], len(self.members)
         sides = np.array([x[rows].mean(axis=0) for rows in self.members]).repeat(k, axis=0)
         pure = columns(
-            sides, np.tile(np.eye(k), (2, 1)), np.zeros((2 * k, self.covariates.shape[1]))
+            sides, np.tile(np.eye(k), (n, 1)), np.zeros((n * k, self.covariates.shape[1]))
         )
         design = columns(x, w, self.covariates)
         names = ["the proportions"] * k + [self.variable.name] * x.shape[1] * (k if specific else 1)
         require_estimable(design, names + ["the covariates"] * self.covariates.shape[1])
-        return LeastSquares(design, pure).fit(betas.astype(float)).estimate.reshape(2, k, -1)
+        return LeastSquares(design, pure).fit(betas.astype(float)).estimate.reshape(n, k, -1)
+
+
+def _sides(coded: Term, contrast: str | None, all_groups: bool) -> dict[str, Array]:
+    """Return the label and the samples of each side."""
+    if not coded.levels:
+        require_choice("contrast", contrast or coded.labels[0], coded.labels)
+        x = coded.values[:, coded.labels.index(contrast) if contrast else 0]
+        if len(stages := np.unique(x)) <= _MOST_LEVELS:
+            labels = [f"{coded.name} {stages[0]:.12g}", *(f"{each:.12g}" for each in stages[1:])]
+            return {label: x == each for label, each in zip(labels, stages, strict=True)}
+        mean = x.mean()
+        return {f"{coded.name} ≤ {mean:.3g}": x <= mean, f"{coded.name} > {mean:.3g}": x > mean}
+    level = coded.values @ np.arange(1, len(coded.levels))
+    if all_groups and contrast is None and len(coded.levels) <= _MOST_LEVELS:
+        return {name: level == i for i, name in enumerate(coded.levels)}
+    if (contrast := contrast or coded.labels[0]) in coded.labels:
+        weights = np.eye(len(coded.labels))[coded.labels.index(contrast)]
+    else:
+        (weights,), _ = contrast_matrix(coded, [contrast])
+    signs = np.sign(np.round([-weights.sum(), *weights], 9))
+    chosen = (np.flatnonzero(signs == sign) for sign in (-1, 1))
+    return {" + ".join(coded.levels[i] for i in side): np.isin(level, side) for side in chosen}

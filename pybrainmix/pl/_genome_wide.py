@@ -6,8 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
 from scipy.special import betaincinv
 
-from pybrainmix._core.genome import genome_order
-from pybrainmix._core.messages import listing, require_choice
+from pybrainmix._core.genome import Genome, genome_order, is_primary
 from pybrainmix._core.provenance import UNKNOWN
 from pybrainmix._stats import Array
 from pybrainmix._stats.model.multiple import inflation
@@ -21,12 +20,20 @@ from pybrainmix.pl._axes import (
     literal,
     prepare,
     require_columns,
-    threshold,
 )
-from pybrainmix.pl._colors import GREY, PALE, cell_type_colors
+from pybrainmix.pl._colors import ALERT, GREY, PALE
+from pybrainmix.pl._genes import gene_names, label_peaks
+from pybrainmix.pl._selection import one_effect, type_colors
+from pybrainmix.tl._biology.places import stated_build
 
 _LOG_P = "−log₁₀ p"
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _GRID = 900, 300
+# Saffari et al. (2018) and Mansell et al. (2019). EPICv2 has about as many probes as EPIC.
+_GENOME_WIDE = {"450K": 2.4e-7, "EPIC": 9e-8, "EPICv2": 9e-8}
+_SIZES = {"450K": (350_000, 490_000), "EPIC": (490_000, 940_000)}
+_MOST_CANDIDATES = 500
+_PEAK_WIDTH = 250_000
 
 
 def qq(
@@ -34,6 +41,7 @@ def qq(
     cell_type: str | None = None,
     *,
     contrast: str | None = None,
+    stratum: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Plot p-values against those expected by chance, with the inflation factor λ.
@@ -46,14 +54,14 @@ def qq(
         A table from `tl.differential` or `tl.meta_analyze`.
     cell_type
         By default each is drawn.
-    contrast
-        Needed where the table has several.
+    contrast, stratum
+        Each is needed where the table has several.
     ax
         Where to draw; by default on a new figure.
     """
-    colors = _colors(sites)
+    colors = type_colors(sites)
     names = list(colors) if cell_type is None else [cell_type]
-    tested = {name: _select(sites, name, contrast, [])[0].dropna() for name in names}
+    tested = {name: _select(sites, (stratum, name, contrast), [])[0].dropna() for name in names}
     ax = prepare(ax, f"Expected {_LOG_P}", f"Observed {_LOG_P}", (4.4, 3.8))
     n = max(1, *map(len, tested.values()))
     rank = _ranks(n, 100)
@@ -76,24 +84,39 @@ def manhattan(
     cell_type: str | None = None,
     *,
     contrast: str | None = None,
+    stratum: str | None = None,
     fdr: float = 0.05,
+    genome_wide: float | None = None,
+    labels: int = 12,
     ax: Axes | None = None,
 ) -> Axes:
-    """Plot one cell type's p-values along the genome.
+    """Plot one cell type's p-values along the genome. Alternate contigs are left out.
 
     Parameters
     ----------
     sites
         A table from `tl.differential` or `tl.meta_analyze`, with `chrom` and `pos`.
-    cell_type, contrast
+    cell_type, contrast, stratum
         Each is needed where the table has several.
     fdr
         A line marks the largest p-value whose false discovery rate is below this, if any is.
+    genome_wide
+        The p-value of the genome-wide line. By default it is 9e-8 for EPIC and EPICv2, 2.4e-7 for
+        450K, and otherwise Bonferroni's.
+    labels
+        How many of the strongest genes to name, among the sites that pass either line. They are
+        the table's own `nearest_gene` or `gene`, or else those that `tl.annotate` would give.
     ax
         Where to draw; by default on a new figure.
     """
-    rows, color, title = _select(sites, cell_type, contrast, ["chrom", "pos", "fdr"])
-    genome = genome_order(rows, max_gap=0)
+    naming = [name for name in ("probe", "nearest_gene", "gene") if name in sites]
+    needed = ["chrom", "pos", "fdr", *naming]
+    rows, color, title = _select(sites, (stratum, cell_type, contrast), needed)
+    limit, kind = _genome_wide(sites.attrs.get("array"), rows["p_value"].count())
+    if genome_wide is not None:
+        limit, kind = genome_wide, "genome-wide"
+    passing = rows["p_value"][rows["fdr"] < fdr]
+    genome = genome_order(rows.assign(pos=rows["pos"].where(is_primary(rows["chrom"]))), max_gap=0)
     edges = bounds(genome.chrom.codes)
     first, last = genome.pos[edges[:-1]], genome.pos[edges[1:] - 1]
     lengths = last - first + 1 + (last - first).sum() // 250
@@ -101,15 +124,17 @@ def manhattan(
     x = genome.pos + (starts - first).repeat(np.diff(edges))
     y = _log(floats(rows["p_value"]))[genome.columns]
 
-    build = sites.attrs.get("genome_build", UNKNOWN)
+    build = stated_build(sites)
     xlabel = "Chromosome" + f" ({literal(build)})" * (build != UNKNOWN)
     ax = prepare(ax, xlabel, _LOG_P, (9, 3))
     shown = _distinct(x, y)
     odd = edges.searchsorted(shown, "right") % 2
     for parity, shade in enumerate([to_hex(0.55 * np.array(to_rgb(color)) + 0.45), color]):
         _cloud(ax, x[shown[odd == parity]], y[shown[odd == parity]], shade)
-    if len(passing := rows["p_value"][rows["fdr"] < fdr]):
-        threshold(ax, float(_log(passing.max())), f"FDR {fdr:g}")
+    lines = [ax.axhline(-np.log10(limit), c=ALERT, lw=0.8, label=f"{kind}, p = {_power(limit)}")]
+    if len(passing):
+        height = float(_log(passing.max()))
+        lines.append(ax.axhline(height, color=GREY, ls="--", lw=0.8, label=f"FDR {fdr:g}"))
 
     middles = starts + (last - first) / 2
     named = _spaced(middles, lengths.sum() * 0.19 * ax.figure.dpi / ax.bbox.width)
@@ -117,8 +142,15 @@ def manhattan(
     ax.set_xticks(middles[named], names)
     ax.tick_params("x", length=0)
     ax.margins(x=0.01)
-    ax.set_ylim(bottom=0)
+    ax.set_ylim(0, 1.12 * np.fmax.reduce(y, initial=-np.log10(limit)))
     ax.set_title(title, loc="left", fontsize=SMALL + 1)
+    legend(ax, lines, right=True)
+
+    strong = np.flatnonzero((y > -np.log10(limit)) | (floats(rows["fdr"])[genome.columns] < fdr))
+    if labels and len(strong := strong[np.argsort(-y[strong])[:_MOST_CANDIDATES]]):
+        strong = _peaks(strong, genome)
+        genes = gene_names(rows.iloc[genome.columns[strong]], build)
+        label_peaks(ax, (x[strong], y[strong]), genes, (x[shown], y[shown]), labels)
     return ax
 
 
@@ -127,6 +159,7 @@ def volcano(
     cell_type: str | None = None,
     *,
     contrast: str | None = None,
+    stratum: str | None = None,
     fdr: float = 0.05,
     ax: Axes | None = None,
 ) -> Axes:
@@ -136,14 +169,14 @@ def volcano(
     ----------
     sites
         A table from `tl.differential` or `tl.meta_analyze`.
-    cell_type, contrast
+    cell_type, contrast, stratum
         Each is needed where the table has several.
     fdr
         Sites whose false discovery rate is below this are coloured.
     ax
         Where to draw; by default on a new figure.
     """
-    rows, color, title = _select(sites, cell_type, contrast, ["estimate", "fdr"])
+    rows, color, title = _select(sites, (stratum, cell_type, contrast), ["estimate", "fdr"])
     x, y = floats(rows["estimate"]), _log(floats(rows["p_value"]))
     called = floats(rows["fdr"]) < fdr
     ax = prepare(ax, f"Effect on beta, {title}" if title else "Effect on beta", _LOG_P, (4.4, 3.8))
@@ -156,34 +189,36 @@ def volcano(
     return ax
 
 
-def _levels(sites: pd.DataFrame, column: str) -> list[str]:
-    return list(sites[column].unique()) if column in sites else []
-
-
-def _colors(sites: pd.DataFrame) -> dict[str, str]:
-    """Return the colours of all the types that were tested, so that a subset keeps its own."""
-    present = _levels(sites, "cell_type") or ["bulk"]
-    tested = getattr(getattr(sites.get("cell_type"), "dtype", None), "categories", present)
-    return {name: color for name, color in cell_type_colors(tested).items() if name in present}
-
-
 def _select(
-    sites: pd.DataFrame, cell_type: str | None, contrast: str | None, columns: list[str]
+    sites: pd.DataFrame, labels: tuple[str | None, str | None, str | None], columns: list[str]
 ) -> tuple[pd.DataFrame, str, str]:
-    """Return the rows of one effect, its colour and its title."""
+    """Return the rows of one stratum, cell type and contrast, their colour and their title."""
     columns = ["p_value", *columns]
     require_columns(sites, columns, "Pass a table from tl.differential, of data with a manifest.")
-    keep, chosen = np.ones(len(sites), bool), {}
-    for column, value in (("cell_type", cell_type), ("contrast", contrast)):
-        if levels := _levels(sites, column):
-            if value is None and len(levels) > 1:
-                raise ValueError(f"Choose one of {listing(levels)} with {column}=.")
-            chosen[column] = levels[0] if value is None else value
-            require_choice(column.replace("_", " "), chosen[column], levels)
-            keep &= (sites[column] == chosen[column]).to_numpy()
+    keep, color, title = one_effect(sites, *labels)
     rows = pd.DataFrame({name: sites[name].array[keep] for name in columns}, copy=False)
-    color = _colors(sites)[chosen.get("cell_type", "bulk")]
-    return rows, color, ": ".join(map(literal, chosen.values()))
+    return rows, color, title
+
+
+def _genome_wide(array: object, tests: int) -> tuple[float, str]:
+    """Return the array's threshold. A table that names no array is known by its size."""
+    if array in (None, UNKNOWN):
+        array = next((name for name, (low, high) in _SIZES.items() if low < tests < high), None)
+    if array in _GENOME_WIDE:
+        return _GENOME_WIDE[str(array)], "genome-wide"
+    return 0.05 / max(tests, 1), "Bonferroni"
+
+
+def _peaks(strongest_first: Array, genome: Genome) -> Array:
+    """Keep the sites that have no stronger one nearby, so that a peak gets one name."""
+    chrom, pos = genome.chrom.codes[strongest_first], genome.pos[strongest_first]
+    near = np.equal.outer(chrom, chrom) & (np.abs(np.subtract.outer(pos, pos)) < _PEAK_WIDTH)
+    return strongest_first[~np.tril(near, -1).any(axis=1)]
+
+
+def _power(p: float) -> str:
+    digits, exponent = f"{p:.1e}".split("e")
+    return f"{float(digits):g} × 10" + str(int(exponent)).translate(_SUPERSCRIPTS)
 
 
 def _log(p: Array) -> Array:

@@ -16,6 +16,7 @@ from pybrainmix.pl._axes import dots, floats, key, legend, literal, prepare, thr
 from pybrainmix.pl._colors import GREY, GROUPS, PALE, cell_type_colors
 from pybrainmix.pl._samples import by_group, flag, groups_of
 from pybrainmix.pp import qc_summary
+from pybrainmix.pp._clocks import recorded_ages
 from pybrainmix.pp._qc.sex import stated_sex
 from pybrainmix.pp._sorting import _TYPE_COLUMNS
 from pybrainmix.tl._betas import sample_of_probes
@@ -118,6 +119,27 @@ def identity(adata: AnnData, *, ax: Axes | None = None) -> Axes:
     ax.autoscale_view()
     at_fault = np.where((other > limit) | np.isnan(own), other, own)
     return _finish(ax, adata, "identity", x, at_fault, "mismatch")
+
+
+def age(adata: AnnData, *, ax: Axes | None = None) -> Axes:
+    """Plot the cortical clock's age against the recorded one.
+
+    Parameters
+    ----------
+    adata
+        Data with ages and the clock's probes, after `pp.qc`.
+    ax
+        Where to draw; by default on a new figure.
+    """
+    if "qc_predicted_age" not in adata.obs and "age" not in qc_summary(adata).not_run:
+        raise ValueError("The age check needs the cortical clock's probes and a column of ages.")
+    (y,) = _measured(adata, "age", "qc_predicted_age")
+    x = recorded_ages(adata, _settings(adata)["age"])
+    ax = prepare(ax, "Recorded age (years)", "Age by the cortical clock (years)")
+    dots(ax, x, y, GROUPS[0])
+    middle = sum(ax.get_xlim()) / 2
+    ax.axline((middle, middle), slope=1, color=GREY, linewidth=0.8, label="equal ages")
+    return _finish(ax, adata, "age", x, y, "far from its age")
 
 
 def components(adata: AnnData, color: str | None = None, *, ax: Axes | None = None) -> Axes:

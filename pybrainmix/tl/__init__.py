@@ -1,8 +1,12 @@
-"""Tools: deconvolution, site models and regions."""
+"""Tools: deconvolution, site models, regions and their interpretation."""
 
-from pybrainmix.tl._annotate import annotate
+from pybrainmix.tl._age import predict_age
 from pybrainmix.tl._associate import associate
+from pybrainmix.tl._biology.annotate import annotate
+from pybrainmix.tl._biology.enhancers import enrich_enhancers
+from pybrainmix.tl._biology.enrich import enrich
 from pybrainmix.tl._deconvolve import deconvolve
+from pybrainmix.tl._drivers import drivers
 from pybrainmix.tl._fit import Fit, fit
 from pybrainmix.tl._meta import meta_analyze
 from pybrainmix.tl._reconstruct import reconstruct
@@ -16,7 +20,11 @@ __all__ = [
     "calibrate",
     "deconvolve",
     "differential",
+    "drivers",
+    "enrich",
+    "enrich_enhancers",
     "fit",
     "meta_analyze",
+    "predict_age",
     "reconstruct",
 ]

@@ -4,7 +4,7 @@ import pytest
 
 import pybrainmix as pbm
 from pybrainmix._stats.model.multiple import benjamini_hochberg
-from tests.pl.drawn import keys, points, styled
+from tests.pl.drawn import keys, notes, points, styled
 
 COLORS = pbm.pl.cell_type_colors(["neuron", "glia"])
 PLOTS = [pbm.pl.qq, pbm.pl.manhattan, pbm.pl.volcano]
@@ -84,3 +84,41 @@ def test_an_ambiguous_or_wrong_choice_is_refused(cohort, sites):
         pbm.pl.qq(pbm.tl.differential(cohort, "stage"))
     with pytest.raises(ValueError, match=r"chrom, pos.*manifest"):
         pbm.pl.manhattan(sites.drop(columns=["chrom", "pos"]), "glia")
+
+
+@pytest.mark.parametrize(
+    ("array", "n", "limit"),
+    [("EPIC", 50, 9e-8), ("450K", 50, 2.4e-7), (None, 800_000, 9e-8), (None, 50, 1e-3)],
+)
+def test_manhattan_draws_the_arrays_own_line(million, ax, array, n, limit):
+    table = million[:n].copy()
+    table.attrs["array"] = array
+    pbm.pl.manhattan(table, ax=ax)
+    assert styled(ax, "-")[0].get_ydata()[0] == pytest.approx(-np.log10(limit))
+
+
+def test_manhattan_names_each_peak_once_and_draws_no_alternate_contig(ax):
+    rows = [("1", 10**6, 12, "$A$"), ("1", 10**6 + 50, 11, "B"), ("1", 10**8, 1, "weak")]
+    rows += [("2", 10**6, 1, "C"), ("2", 10**8, 9, None), ("2_KI270769v1_alt", 5, 30, "alt")]
+    table = pd.DataFrame(rows, columns=["chrom", "pos", "height", "nearest_gene"])
+    table = table.assign(p_value=10.0 ** -table["height"], fdr=1, probe="cg1")
+    pbm.pl.manhattan(table, ax=ax)
+    assert notes(ax) == [r"\$A\$", "cg1"]
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["1", "2"]
+    assert points(ax)[:, 1].max() == 12
+
+
+@pytest.mark.usefixtures("data")
+def test_manhattan_finds_the_genes_itself(ax):
+    columns = {"chrom": ["19", "21"], "pos": [45_410_000, 27_400_000], "p_value": [1e-9, 1e-12]}
+    pbm.pl.manhattan(pd.DataFrame(columns).assign(fdr=0, genome_build="hg19"), ax=ax)
+    assert notes(ax) == ["APP", "APOE"]
+
+
+@pytest.mark.parametrize("plot", PLOTS)
+def test_a_stratum_must_be_chosen(sites, ax, plot):
+    table = pd.concat([sites.assign(stratum="a"), sites.assign(stratum="b", p_value=0.1)])
+    with pytest.raises(ValueError, match="Choose one of a, b with stratum="):
+        plot(table, "glia")
+    plot(table, "glia", stratum="b", ax=ax)
+    np.testing.assert_allclose(points(ax)[:, 1], 1)

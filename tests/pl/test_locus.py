@@ -86,3 +86,51 @@ def test_what_is_not_there_is_named(cohort):
 def test_a_model_with_too_many_columns_is_refused(cohort):
     with pytest.raises(ValueError, match="too few"):
         pbm.pl.site(cohort[:7].copy(), cohort.var_names[0], "stage", cell_types="all")
+
+
+def test_a_stage_is_shown_by_its_levels_on_an_axis_that_fits(study, cohort, ax):
+    row = study.regions.iloc[0]
+    cohort.obs["braak"] = np.arange(cohort.n_obs) % 7
+    cohort.X[:] = 0.4 + 0.01 * cohort.obs[["braak"]].to_numpy()
+    pbm.pl.region(cohort, row, "braak", model="M1", genes=False, ax=ax)
+    assert keys(ax) == ["braak 0", *"123456"]
+    levels = [np.nanmean(line.get_ydata()) for line in styled(ax, "-")]
+    np.testing.assert_allclose(levels, 0.4 + 0.01 * np.arange(7), 1e-5)
+    assert 0.38 < ax.get_ylim()[0] < ax.get_ylim()[1] < 0.48
+
+
+def test_each_tracks_ticks_state_its_own_betas(study, cohort, ax):
+    shares = pbm.tl.fit(cohort, "diagnosis", method="ols").proportions
+    cohort.X[:] = (shares[["neuron", "glia"]] @ [0.8, 0.3]).to_numpy()[:, None]
+    pbm.pl.region(cohort, study.regions.iloc[0], "diagnosis", ax=ax)
+    betas = np.array([float(label.get_text()) for label in ax.get_yticklabels()])
+    for line, expected in zip(styled(ax, "-")[1:], (0.8, 0.3), strict=True):
+        above = np.nanmean(line.get_ydata()) - ax.get_yticks()
+        assert (betas + above)[np.abs(above).argmin()] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("variable", "contrast", "shown"),
+    [
+        ("stage", None, ["early", "late", "middle"]),
+        ("stage", "late vs middle", ["middle", "late"]),
+        ("stage", "(late + middle)/2 vs early", ["early", "late + middle"]),
+        ("diagnosis:sex", None, ["control, F", "control, M", "case, F", "case, M"]),
+    ],
+)
+def test_a_region_shows_any_comparison(study, cohort, ax, variable, contrast, shown):
+    pbm.pl.region(cohort, study.regions.iloc[0], variable, contrast=contrast, ax=ax)
+    assert keys(ax) == shown
+
+
+def test_genes_and_islands_are_drawn_where_they_can_be_had(data, ax, monkeypatch, tmp_path):
+    cortex = pbm.datasets.cortex_chr22(manifest=data / "manifests" / "450k.csv.gz")
+    where = "chr22:19,741,000-19,748,000"
+    (track,) = pbm.pl.region(cortex, where, "braak", model="M1", ax=ax).child_axes
+    assert (notes(track), track.get_xlim()) == (["TBX1"], ax.get_xlim())
+    assert track.collections[0].get_paths()
+
+    monkeypatch.setenv("PYBRAINMIX_DATA", str(tmp_path))
+    monkeypatch.setenv("PYBRAINMIX_CACHE", str(tmp_path))
+    other = ax.figure.add_subplot()
+    assert not pbm.pl.region(cortex, where, "braak", model="M1", ax=other).child_axes

@@ -1,4 +1,4 @@
-"""The first two principal components, and distances from a cell type's centre on them."""
+"""The leading principal components, and distances from a cell type's centre on them."""
 
 from typing import NamedTuple
 
@@ -10,8 +10,8 @@ from pybrainmix._stats import Array
 MIN_SAMPLES = 3
 
 
-def first_two(values: Array) -> tuple[Array, Array]:
-    """Return samples × 2 scores, and the share of the variance that each component holds.
+def leading(values: Array, count: int = 2) -> tuple[Array, Array]:
+    """Return samples × `count` scores, and the share of the variance that each component holds.
 
     Overwrites `values`. A sample is scored on the probes that it has, so gaps do not draw it
     toward the centre; without any, it scores NaN.
@@ -22,16 +22,16 @@ def first_two(values: Array) -> tuple[Array, Array]:
     values[missing] = 0
     total = np.einsum("ij,ij->i", values, values).sum(dtype=float)
     if total == 0:
-        return np.zeros((len(values), 2)), np.zeros(2)
+        return np.zeros((len(values), count)), np.zeros(count)
     start = np.random.default_rng(0).standard_normal(min(values.shape)).astype(values.dtype)
-    _, singular, loadings = svds(values, k=2, v0=start)
+    _, singular, loadings = svds(values, k=count, v0=start)
     order = np.argsort(-singular)
     loadings = loadings[order]
     scores = (values @ loadings.T).astype(float)
     for i in np.flatnonzero(missing.any(axis=1)):
         seen = (loadings[:, ~missing[i]] ** 2).sum(axis=1)
         scores[i] /= np.where(seen > 0, seen, np.nan)
-    farthest = scores[np.nan_to_num(np.abs(scores)).argmax(axis=0), [0, 1]]
+    farthest = scores[np.nan_to_num(np.abs(scores)).argmax(axis=0), np.arange(count)]
     return scores * np.where(farthest < 0, -1, 1), singular[order].astype(float) ** 2 / total
 
 

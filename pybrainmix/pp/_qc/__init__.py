@@ -1,7 +1,7 @@
 """Sample quality control, after Hannon et al. (2024)."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,15 @@ from pybrainmix._core import container, obs, provenance
 from pybrainmix._core.compute.threads import one_blas_thread
 from pybrainmix._core.messages import listing, log, require_choice
 from pybrainmix._stats import Array
+from pybrainmix.pp._clocks import AGE_COLUMNS
 from pybrainmix.pp._qc import technical
+from pybrainmix.pp._qc.age import check_age, holds_clock
 from pybrainmix.pp._qc.identity import check_identity
 from pybrainmix.pp._qc.outcome import Outcome
 from pybrainmix.pp._qc.sex import check_sex
 
-CHECKS = ("intensity", "conversion", "detection", "missing", "sex", "identity", "pc")
+CHECKS = ("intensity", "conversion", "detection", "missing", "sex", "identity", "pc", "age")
+_ADVISORY = "pc", "age"
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,9 @@ class QCSummary:
         The share of the variance on each of the two components, if they were computed.
     columns
         The columns written to `obs`.
+    age_outliers
+        For each sample whose methylation does not fit its recorded age, how far off it is. These
+        have not failed.
     """
 
     failed: dict[str, list[str]]
@@ -42,6 +48,7 @@ class QCSummary:
     not_run: dict[str, str]
     variance_shares: list[float]
     columns: list[str]
+    age_outliers: dict[str, str] = field(default_factory=dict)
 
 
 @one_blas_thread()
@@ -50,6 +57,7 @@ def qc(
     *,
     sex: str | None = None,
     donor: str | None = None,
+    age: str | None = None,
     sex_codes: Mapping[Any, str] | None = None,
     min_intensity: float = 500,
     min_conversion: float = 80,
@@ -58,6 +66,7 @@ def qc(
     max_missing: float = 2,
     snp_correlation: float = 0.8,
     max_pc_sd: float = 3,
+    max_age_gap: float = 15,
     skip: Collection[str] = (),
 ) -> None:
     """Flag failed, mislabelled and outlying samples, in place. Nothing is dropped.
@@ -69,8 +78,8 @@ def qc(
     ----------
     adata
         Any data; raw IDAT files allow every check.
-    sex, donor
-        Columns of `obs`. By default, those with a usual name such as Sex or Individual_ID.
+    sex, donor, age
+        Columns of `obs`. By default, those with a usual name such as Sex, Individual_ID or Age.
     sex_codes
         What coded sexes mean, as in ``{1: "M", 2: "F"}``. Codes are never guessed.
     min_intensity
@@ -85,13 +94,17 @@ def qc(
         Samples whose SNP probes correlate above this are of one person.
     max_pc_sd
         A sample farther than this from the mean on either component is an outlier.
+    max_age_gap
+        A sample is flagged if the cortical clock puts it this many years, and 3 SD, from the others
+        of its recorded age. The check is made only where there are ages and the clock's probes.
     skip
         Checks not to run, such as "identity" for a study of identical twins.
 
     Notes
     -----
     Writes to `obs` what each check could measure, `qc_<check>_pass` for each that ran, and
-    `qc_pass`. The last leaves out "pc", since cell composition drives those components.
+    `qc_pass`. The last leaves out "pc", since cell composition drives those components, and "age",
+    since disease and tissue move the clock too.
 
     ==========  ====================================================================================
     intensity   `qc_median_meth`, `qc_median_unmeth`
@@ -101,6 +114,7 @@ def qc(
     sex         `qc_predicted_sex`, `qc_x_signal`, `qc_y_signal`, `qc_y_dim`, `qc_x_unmethylated`
     identity    `qc_snp_own`, `qc_snp_other`, `qc_snp_nearest`
     pc          `qc_pc1`, `qc_pc2`, `qc_pc_sd`
+    age         `qc_predicted_age`, `qc_age_gap`
     ==========  ====================================================================================
     """
     container.betas(adata)
@@ -111,6 +125,7 @@ def qc(
         obs.choose(adata, sex, obs.SEX_COLUMNS),
         obs.choose(adata, donor, obs.DONOR_COLUMNS),
     )
+    age_column = obs.choose(adata, age, AGE_COLUMNS)
     limits = {
         "min_intensity": (min_intensity, np.inf),
         "min_conversion": (min_conversion, 100),
@@ -119,6 +134,7 @@ def qc(
         "max_missing": (max_missing, 100),
         "snp_correlation": (snp_correlation, 1),
         "max_pc_sd": (max_pc_sd, np.inf),
+        "max_age_gap": (max_age_gap, np.inf),
     }
     for name, (value, top) in limits.items():
         if not 0 <= value <= top:
@@ -137,8 +153,10 @@ def qc(
     run("sex", check_sex, sex, sex_codes, sound)
     run("identity", check_identity, donor, snp_correlation, sound)
     run("pc", technical.outliers, max_pc_sd)
+    if age_column is not None and (age is not None or holds_clock(adata)):
+        run("age", check_age, age_column, max_age_gap, sound)
 
-    arguments = {"sex": sex, "donor": donor, "skip": skip}
+    arguments = {"sex": sex, "donor": donor, "age": age_column, "skip": skip}
     codes = sex_codes and {str(code): meaning for code, meaning in sex_codes.items()}
     thresholds = {name: value for name, (value, _) in limits.items()}
     _store(adata, outcomes, {**arguments, "sex_codes": codes, **thresholds})
@@ -156,7 +174,7 @@ def _store(adata: AnnData, outcomes: Mapping[str, Outcome], arguments: dict[str,
         columns |= outcome.columns
         if not outcome.not_run:
             columns[f"qc_{name}_pass"] = _passed(adata, outcome)
-    decisive = [outcome for name, outcome in outcomes.items() if name != "pc"]
+    decisive = [outcome for name, outcome in outcomes.items() if name not in _ADVISORY]
     columns["qc_pass"] = passed = _passed(adata, *decisive)
     names = adata.obs_names
     summary = QCSummary(
@@ -168,6 +186,7 @@ def _store(adata: AnnData, outcomes: Mapping[str, Outcome], arguments: dict[str,
         {name: outcome.not_run for name, outcome in outcomes.items() if outcome.not_run},
         list(outcomes["pc"].variance_shares),
         list(columns),
+        {names[row]: reason for row, reason in outcomes.get("age", Outcome()).faults.items()},
     )
 
     stale = earlier.columns if (earlier := _recorded(adata)) else []
@@ -175,6 +194,8 @@ def _store(adata: AnnData, outcomes: Mapping[str, Outcome], arguments: dict[str,
     provenance.record(adata, "qc", {**arguments, "summary": vars(summary)})
     failed = f" Failed: {listing(summary.failed)}." if summary.failed else ""
     log.info("%d of %d samples pass quality control.%s", passed.sum(), len(passed), failed)
+    for name, reason in summary.age_outliers.items():
+        log.info("%s is %s.", name, reason)
     for name, why in summary.not_run.items():
         log.info(f"The {name} check did not run: " + why + ".")
 

@@ -1,0 +1,1 @@
+"""From hits to biology: genes, islands, gene sets and enhancers."""
