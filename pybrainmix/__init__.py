@@ -4,17 +4,19 @@ The namespaces load on first use, so importing the package is instant and never 
 """
 
 from importlib import import_module
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pybrainmix import datasets, io, panels, pl, pp, r, tl
+    from pybrainmix.workflow.run import run
 
 __version__ = "0.1.0"
-__all__ = ["datasets", "io", "panels", "pl", "pp", "r", "tl"]
+__all__ = ["datasets", "io", "panels", "pl", "pp", "r", "run", "tl"]
 
 
-def __getattr__(name: str) -> ModuleType:
+def __getattr__(name: str) -> Any:
+    if name == "run":
+        return import_module(f"{__name__}.workflow.run").run
     if name in __all__:
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -51,7 +51,7 @@ def option(name: str, value: object = None, *, flag: str | None = None) -> Messa
     if value is None:
         return Message(f"{name}=", flag)
     typed = ",".join(value) if isinstance(value, list) else value
-    return Message(f"{name}={value!r}", flag if value is True else f"{flag} {typed}")
+    return Message(f"{name}={value!r}", flag if isinstance(value, bool) else f"{flag} {typed}")
 
 
 def message_of(said: object) -> str:

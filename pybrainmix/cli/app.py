@@ -1,18 +1,15 @@
 """The commands, and what they all do about messages and errors."""
 
-import logging
 import sys
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from pybrainmix import __version__
-from pybrainmix._core.messages import for_command_line, message_of
+from pybrainmix._core.messages import for_command_line
 from pybrainmix.cli.options import Quiet
+from pybrainmix.workflow.running import Terminated, running
 
 COMMANDS = "run", "qc", "deconvolve", "convert", "demo", "doctor"
 
@@ -52,40 +49,15 @@ def _options(
         typer.echo(context.get_help())
 
 
-@contextmanager
-def _messages() -> Iterator[None]:
-    """Print the log and the warnings as plain lines, each once."""
-    log, handler, said = logging.getLogger("pybrainmix"), logging.StreamHandler(), set()
-
-    def is_new(record: logging.LogRecord) -> bool:
-        new = record.getMessage() not in said
-        said.add(record.getMessage())
-        record.msg = for_command_line(record.msg)
-        return new
-
-    handler.addFilter(is_new)
-    level = log.level
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("default", UserWarning)
-            warnings.showwarning = lambda message, *_, **__: log.warning(
-                "Warning: " + message_of(message)
-            )
-            yield
-    finally:
-        log.removeHandler(handler)
-        log.setLevel(level)
-
-
 def main(arguments: list[str] | None = None) -> int:
     """Run a command, and return the exit status. An error is one line on standard error."""
     try:
-        with _messages():
+        with running(command_line=True):
             return app(arguments, prog_name="pybrainmix", standalone_mode=False) or 0
     except (KeyboardInterrupt, typer.Abort):
         return _fail("Interrupted.", 130)
+    except Terminated:
+        return _fail("Terminated.", 143)
     except typer.TyperException as error:
         return _fail(error.format_message(), 2)
     except (ValueError, OSError, ImportError, RuntimeError, MemoryError) as error:

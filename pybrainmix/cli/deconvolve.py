@@ -1,17 +1,11 @@
 """`pybrainmix deconvolve`: cell-type proportions from any input."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from pybrainmix.cli import options
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from anndata import AnnData
-
-_FILES = "proportions.csv", "fit.csv", "best_estimates.csv", "models.csv"
 
 
 def deconvolve(
@@ -49,48 +43,8 @@ def deconvolve(
       pybrainmix deconvolve idats/ --out results/
       pybrainmix deconvolve betas.csv --panel cortex.json --out proportions.csv
     """
-    import pandas as pd
-
-    from pybrainmix import tl
-    from pybrainmix._core.messages import log
-    from pybrainmix.panels._estimate import Estimator
-    from pybrainmix.panels._published import BRAIN_MODELS, resolve
-    from pybrainmix.tl._deconvolve import ALL_MODELS
-    from pybrainmix.workflow import pipeline
+    from pybrainmix.workflow.deconvolve import deconvolve
     from pybrainmix.workflow.inputs import Source
-    from pybrainmix.workflow.outputs import require_free, result_folder, write_csv
 
-    single = out.name.lower().endswith((".csv", ".csv.gz"))
-    for kept in filter(None, (source, sample_sheet, Path(panel))):
-        require_free([out] if single else [out / name for name in _FILES], force, keep=kept)
-    solver: dict[str, Any] = {"method": method, "constraint": constraint}
-    run_all = panel.lower() == ALL_MODELS
-    chosen = Estimator.of(resolve(BRAIN_MODELS[0] if run_all else panel), **solver).panel
-
-    adata = Source(source, manifest, sample_sheet, engine, name, scale).read()
-    adata = pipeline.filtered(adata, engine)
-    pipeline.normalise(adata, engine)
-    tl.deconvolve(adata, ALL_MODELS if run_all else chosen, **solver)
-
-    tables = _tables(adata, run_all)
-    if single:
-        if run_all:
-            tables[2] = tables[2].add_prefix("best:")
-        tables = [pd.concat(tables, axis=1)]
-    folder, names = (out.parent, (out.name,)) if single else (out, _FILES)
-    with result_folder(folder, names) as draft:
-        for name, table in zip(names, tables, strict=False):
-            write_csv(table.reset_index(names="sample"), draft / name)
-    log.info("Wrote the proportions of %d samples to %s.", adata.n_obs, out)
-
-
-def _tables(adata: "AnnData", run_all: bool) -> list["pd.DataFrame"]:
-    """Return the contents of the files, in their order."""
-    results, fit = adata.obsm, adata.obs[["cetygo", "markers_missing"]]
-    for end in ("lower", "upper"):
-        fit = fit.join(results[f"proportions_{end}"].add_suffix(f":{end}"))
-    tables = [results["proportions"], fit]
-    if run_all:
-        scores = results["model_cetygo"].add_suffix(":cetygo")
-        tables += [results["best_estimates"], results["model_proportions"].join(scores)]
-    return tables
+    given = Source(source, manifest, sample_sheet, engine, name, scale)
+    deconvolve(given, out, panel, force=force, method=method, constraint=constraint)

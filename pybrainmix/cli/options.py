@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -68,17 +68,13 @@ Sex = Annotated[
 ]
 SexCodes = Annotated[str | None, typer.Option(help="What coded sexes mean, as 1=M,2=F.")]
 Donor = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="The donor, for the check of genotypes.")
+    str | None, typer.Option(metavar="COLUMN", help="The donor, if its name is unusual.")
 ]
 
 
-def checks(
-    sex: str | None, sex_codes: str | None, donor: str | None, skip: list[str] | None
-) -> dict[str, Any]:
-    """Return those arguments of `pp.qc` that the options set."""
-    codes = dict(pair.partition("=")[::2] for pair in names([sex_codes or ""]))
-    given = {"sex": sex, "sex_codes": codes, "donor": donor, "skip": names(skip)}
-    return {name: value for name, value in given.items() if value}
+def codes(text: str | None) -> dict[str, str]:
+    """Read pairs such as 1=M,2=F."""
+    return dict(pair.partition("=")[::2] for pair in names([text or ""]))
 
 
 def names(given: list[str] | None) -> list[str]:

@@ -28,15 +28,16 @@ def qc(
     Example:
       pybrainmix qc idats/ --out qc/
     """
+    from pybrainmix.workflow.analysis import Checks
     from pybrainmix.workflow.inputs import Source
-    from pybrainmix.workflow.jobs import execute
+    from pybrainmix.workflow.pipeline import execute
 
     execute(
         Source(source, manifest, sample_sheet, engine, name, scale),
         out,
         None,
+        Checks(sex, options.codes(sex_codes), donor, options.names(skip_checks)),
         force=force,
         out_of_core=out_of_core,
         scheduler=scheduler,
-        checks=options.checks(sex, sex_codes, donor, skip_checks),
     )

@@ -12,29 +12,57 @@ if TYPE_CHECKING:
 
 def run(
     source: options.Input,
-    variable: Annotated[str, typer.Option(metavar="COLUMN", help="The sample column to test.")],
+    variable: Annotated[
+        str, typer.Option(metavar="TERM", help="The column to test, or a term such as dx:sex.")
+    ],
     out: options.OutFolder,
     covariates: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMNS", help="To adjust for in each cell type, as age,sex."),
+        typer.Option(
+            metavar="TERMS",
+            help="To adjust for in each cell type, as age,age^2,sex or best_estimates.",
+        ),
     ] = None,
     technical: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMNS", help="To adjust for in the bulk, as slide,plate."),
+        typer.Option(metavar="TERMS", help="To adjust for in the bulk, as slide,plate."),
     ] = None,
     block: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The donor, if some gave several samples.")
+        str | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="Groups of samples that are not independent.  [default: repeated donors]",
+        ),
     ] = None,
+    independent_samples: Annotated[
+        bool, typer.Option("--independent-samples", help="Do not block on repeated donors.")
+    ] = False,
     reference: Annotated[
         str | None, typer.Option(metavar="LEVEL", help="The group that others are compared with.")
     ] = None,
+    contrasts: Annotated[
+        list[str] | None,
+        typer.Option(metavar="'A - B'", help="Comparisons among the variable's levels to report."),
+    ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Analyse each of its levels apart.")
+    ] = None,
+    missing: Annotated[
+        Literal["error", "drop"],
+        typer.Option(case_sensitive=False, help="What to do with samples that lack a value."),
+    ] = "error",
     model: Annotated[
-        Literal["M1", "M2", "M3"],
+        Literal["M1", "M2", "M3"] | None,
         typer.Option(
             case_sensitive=False,
-            help="M2 tests each cell type; M3 the bulk, adjusted for composition; M1 unadjusted.",
+            help="M2 tests each cell type; M3 the bulk, adjusted for composition; M1 unadjusted."
+            "  [default: M2]",
         ),
-    ] = "M2",
+    ] = None,
+    test_scale: Annotated[
+        Literal["beta", "m"],
+        typer.Option(case_sensitive=False, help="Test betas or, under M1 and M3, M-values."),
+    ] = "beta",
     cell_types: Annotated[
         str | None,
         typer.Option(
@@ -48,6 +76,14 @@ def run(
             "proportions, or else brain-1-anova]"
         ),
     ] = None,
+    sorted: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="The cell type of sorted nuclei, to test within each."),
+    ] = None,
+    keep_masked_probes: Annotated[
+        bool,
+        typer.Option("--keep-masked-probes", help="Test cross-hybridising and SNP probes too."),
+    ] = False,
     manifest: options.Manifest = None,
     sample_sheet: options.SampleSheet = None,
     name: options.Name = None,
@@ -73,34 +109,44 @@ def run(
     \b
     Examples:
       pybrainmix run idats/ --variable diagnosis --covariates age,sex --out results/
-      pybrainmix run mset.rds --variable region --block donor --out results/
+      pybrainmix run mset.rds --variable dx --contrasts "AD - MCI" --by region --out results/
+      pybrainmix run nuclei/ --variable diagnosis --sorted Cell_Type --out results/
       pybrainmix run betas.csv --sample-sheet pheno.csv --manifest EPIC --variable braak --out r/
     """
-    from pybrainmix.panels._published import resolve
-    from pybrainmix.workflow.inputs import Source
-    from pybrainmix.workflow.jobs import execute
-    from pybrainmix.workflow.pipeline import Analysis
+    from pybrainmix.workflow.run import run
 
-    analysis = Analysis(
+    run(
+        source,
         variable,
-        options.names(covariates),
-        options.names(technical),
-        model,
-        _cell_types(cell_types),
-        block,
-        reference,
-        resolve(panel) if panel else None,
-        resamples,
-        seed,
-    )
-    execute(
-        Source(source, manifest, sample_sheet, engine, name, scale),
-        out,
-        analysis,
-        force=force,
+        out=out,
+        covariates=options.names(covariates),
+        technical=options.names(technical),
+        block=block,
+        independent_samples=independent_samples,
+        reference=reference,
+        contrasts=options.names(contrasts),
+        by=by,
+        missing=missing,
+        model=model,
+        test_scale=test_scale,
+        cell_types=_cell_types(cell_types),
+        panel=panel or None,
+        sorted=sorted,
+        keep_masked_probes=keep_masked_probes,
+        manifest=manifest,
+        sample_sheet=sample_sheet,
+        name=name,
+        scale=scale,
+        engine=engine,
+        resamples=resamples,
+        seed=seed,
+        sex=sex,
+        sex_codes=options.codes(sex_codes),
+        donor=donor,
+        skip_checks=options.names(skip_checks),
         out_of_core=out_of_core,
         scheduler=scheduler,
-        checks=options.checks(sex, sex_codes, donor, skip_checks),
+        force=force,
     )
 
 

@@ -61,7 +61,7 @@ def check_sorting(
     if cell_type is None:
         raise ValueError("Name the column of sorted cell types with cell_type=.")
     donor = obs.choose(adata, donor, obs.DONOR_COLUMNS)
-    donors = None if donor is None else obs.groups(adata, donor).codes
+    donors = None if donor is None else _donor_codes(adata.obs[donor])
     labels = obs.groups(adata, cell_type)
     types, scores = np.asarray(labels.codes, int), _scores(adata, labels, cell_type)
 
@@ -98,6 +98,12 @@ def check_sorting(
     if donor is None:
         log.info("No column names the donors, so whole sorts are not judged.")
     log.info("%d of %d sorted samples fail. %s", len(failed), adata.n_obs, listing(failed))
+
+
+def _donor_codes(values: pd.Series) -> Array:
+    """Number the donors. A sample without one is its own."""
+    codes = np.asarray(obs.as_groups(values).codes, int)
+    return np.where(codes < 0, -1 - np.arange(len(codes)), codes)
 
 
 def _scores(adata: AnnData, labels: pd.Categorical, column: str) -> Array:

@@ -1,5 +1,7 @@
 """Reading whatever a command is given."""
 
+import os
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib.util import find_spec
@@ -11,8 +13,12 @@ from anndata import AnnData
 
 from pybrainmix import io
 from pybrainmix._core import container, provenance
+from pybrainmix._core.compute import blocks
 from pybrainmix._core.container import Scale
 from pybrainmix._core.engines import Engine
+from pybrainmix._core.files import PathLike
+from pybrainmix._core.manifest import ManifestLike
+from pybrainmix._core.messages import option
 from pybrainmix._manifests import load_manifest
 from pybrainmix._robjects.files import SUFFIXES
 from pybrainmix.io._h5ad import read_h5ad
@@ -30,21 +36,54 @@ _FITS_ANYWHERE = 2**30
 class Source:
     """A command's input, with the options that say how to read it."""
 
-    path: Path
-    manifest: str | None = None
-    sample_sheet: Path | None = None
+    given: PathLike | AnnData
+    manifest: ManifestLike | None = None
+    sample_sheet: PathLike | None = None
     engine: Engine = "native"
     name: str | None = None
     scale: Scale | None = None
 
+    @property
+    def path(self) -> Path:
+        """Where the input lies, unless it is an AnnData."""
+        if not isinstance(self.given, str | os.PathLike):
+            raise ValueError(f"The input is a path or an AnnData, not {type(self.given).__name__}.")
+        return Path(self.given).expanduser()
+
+    @property
+    def label(self) -> str:
+        """What to call the input in a report."""
+        return "AnnData" if self.kind == "anndata" else self.path.name
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files and folders that are read, and so must not be written over."""
+        sheet = [Path(self.sample_sheet).expanduser()] if self.sample_sheet else []
+        if not isinstance(self.given, AnnData):
+            return [self.path, *sheet]
+        if self.is_lazy:
+            from pybrainmix._core.compute.lazy import folders_read
+
+            return [*folders_read(self.given.X), *sheet]
+        return [*filter(None, [self.given.filename]), *sheet]
+
+    @property
+    def is_lazy(self) -> bool:
+        """Whether the matrices are read only as they are needed."""
+        if isinstance(self.given, AnnData):
+            return blocks.is_lazy(self.given.X)
+        return self.kind == "zarr"
+
     @cached_property
     def kind(self) -> str:
-        """One of "idat", "zarr", "h5ad", "r" and "table"."""
+        """One of "anndata", "idat", "zarr", "h5ad", "r" and "table"."""
+        if isinstance(self.given, AnnData):
+            return "anndata"
         suffix = self.path.suffix.lower()
         if not self.path.exists():
             raise FileNotFoundError(f"{self.path} does not exist.")
         if self.path.is_dir():
-            if any((self.path / name).exists() for name in ("zarr.json", ".zgroup")):
+            if any((self.path / name).exists() for name in ("zarr.json", ".zgroup", "X/zarr.json")):
                 return "zarr"
             return "r" if (self.path / "se.rds").exists() else "idat"
         return "h5ad" if suffix == ".h5ad" else "r" if suffix in SUFFIXES else "table"
@@ -72,9 +111,14 @@ class Source:
     def read(self, store: Path | None = None) -> AnnData:
         """Read the input. IDAT files go into `store`, if one is given."""
         if self.name and self.kind != "r":
-            raise ValueError(f"--name chooses an object in an R file, which {self.path} is not.")
+            raise ValueError(option("name") + f" is for R files, which {self.label} is not.")
         if self.scale and self.kind not in ("r", "table"):
-            raise ValueError(f"--scale is for tables and R files, which {self.path} is not.")
+            raise ValueError(
+                option("scale") + f" says what a table or an R file holds, which {self.label} is "
+                "not."
+            )
+        if isinstance(self.given, AnnData):
+            return self._completed(_detached(self.given))
         if self.kind == "idat":
             return io.read_idat(
                 self.path,
@@ -104,3 +148,19 @@ class Source:
                 provenance.update(adata, array=manifest.array, genome_build=manifest.genome_build)
             adata.var = container.with_manifest(adata.var, manifest)
         return adata
+
+
+def _detached(adata: AnnData) -> AnnData:
+    """Return a container that steps can change. They replace matrices, so those are shared."""
+    if adata.isbacked:
+        return adata.to_memory(copy=True)
+    if adata.is_view:
+        return adata.copy()
+    return AnnData(
+        container.betas(adata),
+        adata.obs.copy(),
+        adata.var.copy(),
+        deepcopy(dict(adata.uns)),
+        layers={name: adata.layers[name] for name in container.layer_names(adata)},
+        **{slot: dict(getattr(adata, slot)) for slot in ("obsm", "varm", "obsp", "varp")},
+    )

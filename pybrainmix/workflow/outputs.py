@@ -1,10 +1,5 @@
-"""Writing results: whole or not at all, and safe to open in a spreadsheet."""
+"""Tables as CSV files that are safe to open in a spreadsheet."""
 
-import os
-import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -15,60 +10,10 @@ from pyarrow import csv as arrow_csv
 
 from pybrainmix._core.compute import threads
 from pybrainmix._core.files import atomic
-from pybrainmix._core.messages import listing
+from pybrainmix._core.messages import writing
 
 _FORMULA = r"^([=+\-@\t\r])"
 _ROWS_PER_PART = 100_000
-
-
-def require_free(paths: Sequence[Path], force: bool, *, keep: Path | None = None) -> None:
-    """Refuse, before the long work, to write over earlier results or over the input `keep`."""
-    existing = [path for path in paths if path.exists()]
-    if keep and any(keep.resolve().is_relative_to(path.resolve()) for path in existing):
-        raise FileExistsError(f"The results would replace the input {keep}. Choose another --out.")
-    if existing and not force:
-        raise FileExistsError(
-            f"Earlier results are in the way: {listing(existing)}. Choose another --out, or "
-            "pass --force to replace them."
-        )
-    for path in paths:
-        folder = next(parent for parent in path.resolve().parents if parent.exists())
-        if not folder.is_dir() or not os.access(folder, os.W_OK):
-            raise PermissionError(f"Cannot write into {folder}. Choose another --out.")
-
-
-@contextmanager
-def _folder(path: Path) -> Iterator[None]:
-    """Make a folder if need be, and leave no empty one behind."""
-    is_new = not path.exists()
-    path.mkdir(parents=True, exist_ok=True)
-    try:
-        yield
-    finally:
-        if is_new and not any(path.iterdir()):
-            path.rmdir()
-
-
-@contextmanager
-def result_folder(out: Path, replaces: Sequence[str]) -> Iterator[Path]:
-    """Yield a draft folder. On success its files take the place of `replaces` in `out`."""
-    with _folder(out), tempfile.TemporaryDirectory(prefix=".draft-", dir=out) as scratch:
-        draft, earlier = Path(scratch, "new"), Path(scratch, "earlier")
-        draft.mkdir()
-        earlier.mkdir()
-        yield draft
-        moves = [(out / name, earlier / name) for name in replaces if (out / name).exists()]
-        moves += [(path, out / path.name) for path in draft.iterdir()]
-        done = []
-        try:
-            for source, target in moves:
-                done.append((source, target))
-                source.rename(target)
-        except BaseException:
-            for source, target in reversed(done):
-                if not source.exists():
-                    shutil.move(target, source)
-            raise
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -89,7 +34,7 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
         return igzip.compress(text, 1, mtime=0) if path.suffix == ".gz" else text
 
     parts = threads.spans(max(len(table), 1), _ROWS_PER_PART)
-    with atomic(path) as draft, draft.open("wb") as file:
+    with writing(path), atomic(path) as draft, draft.open("wb") as file:
         file.writelines(threads.in_threads(encode, parts, f"Writing {path.name}"))
 
 

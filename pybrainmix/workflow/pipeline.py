@@ -1,111 +1,219 @@
-"""The main job, step by step. Each step is skipped where the input has it behind it."""
+"""The order of the steps of `run` and `qc`: from an input to a folder of results."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pybrainmix import pp, tl
-from pybrainmix._core import container, provenance
-from pybrainmix._core.engines import Engine
-from pybrainmix._core.messages import log, message_of, warn
-from pybrainmix.panels import Panel
+from pybrainmix import io, pp
+from pybrainmix._core import container, obs
+from pybrainmix._core.compute import blocks
+from pybrainmix._core.engines import require_engine
+from pybrainmix._core.messages import log, option
+from pybrainmix.io._zarr import write_annotations
 from pybrainmix.panels._published import BRAIN_MODELS, resolve
-from pybrainmix.tl._composition import CellTypes, merged_types
-from pybrainmix.tl._deconvolve import column_names
-from pybrainmix.tl._design import Model, Options
-from pybrainmix.tl._samples import studies
+from pybrainmix.tl._betas import sample_of_probes
+from pybrainmix.workflow import masking, preprocessing, proportions, sorted_nuclei, strata
+from pybrainmix.workflow.analysis import SORTING, Analysis, Checks
+from pybrainmix.workflow.effects import find_effects
+from pybrainmix.workflow.folder import QC_FILES, RUN_FILES, Draft, require_apart, result_folder
+from pybrainmix.workflow.inputs import Source
+from pybrainmix.workflow.outputs import write_csv
+from pybrainmix.workflow.report import write_report
+from pybrainmix.workflow.results import Results
+from pybrainmix.workflow.running import running
+
+_RAW_STORE = ".raw.zarr"
 
 
-@dataclass(frozen=True)
-class Analysis:
-    """What `run` is asked to test."""
+def execute(
+    source: Source,
+    out: Path,
+    analysis: Analysis | None,
+    checks: Checks,
+    *,
+    force: bool = False,
+    out_of_core: bool | None = None,
+    scheduler: str | None = None,
+) -> Results:
+    """Do the main job or, without an analysis, its quality control alone."""
+    # The store of raw scans is deleted without asking, so it cannot be the input either.
+    require_apart([out / _RAW_STORE], source.paths)
+    if source.kind == "zarr" and out.resolve().is_relative_to(source.path.resolve()):
+        raise ValueError(option("out", str(out)) + " lies inside the input store. Choose another.")
+    with ExitStack() as stack:
+        said = stack.enter_context(running())
+        names = RUN_FILES if analysis else QC_FILES
+        draft = stack.enter_context(result_folder(out, names, force, keep=source.paths))
+        stack.callback(shutil.rmtree, out / _RAW_STORE, ignore_errors=True)
+        _check_early(source, analysis, checks)
+        on_disk = _stays_on_disk(source, out_of_core, scheduler)
+        stack.enter_context(_cluster(scheduler))
+        stack.enter_context(_scratch(draft.scratch))
 
-    variable: str
-    covariates: list[str] = field(default_factory=list)
-    technical: list[str] = field(default_factory=list)
-    model: Model = "M2"
-    cell_types: CellTypes = None
-    block: str | None = None
-    reference: str | None = None
-    panel: Panel | None = None
-    """By default the input's own proportions, or else the first brain model."""
-    n_resamples: int = 1000
-    seed: int = 0
+        adata = _read(source, out, on_disk)
+        _check_samples(adata, analysis, checks)
+        is_masking = analysis and not analysis.keep_masked_probes
+        masked = masking.unreliable(adata) if is_masking else adata.var_names[:0]
+        if checks.for_qc or not (preprocessing.has_had(adata, "qc") and "qc_pass" in adata.obs):
+            pp.qc(adata, **checks.for_qc)
+        screened = _thumbnail(adata)
 
-    @property
-    def design(self) -> dict[str, Any]:
-        """The options that site models and regions share."""
-        names = "covariates", "technical", "model", "cell_types", "block", "reference"
-        return {name: getattr(self, name) for name in names}
+        if analysis:
+            # One name throughout, so that each copy of the matrices is freed as the next is made.
+            adata = preprocessing.without_failures(adata)
+            adata = preprocessing.filtered(adata, source.engine)
+            if analysis.sorted and SORTING not in checks.skip:
+                adata = sorted_nuclei.well_sorted(adata, analysis.sorted, checks.donor, screened)
+            preprocessing.normalise(adata, source.engine, within=analysis.sorted)
+        adata.obs = obs.control_first(obs.storable(adata.obs))
+        if on_disk:
+            with draft.file("data.zarr") as path:
+                io.write_zarr(adata, path)
+            adata = io.open_zarr(path)
 
-    def check(self, samples: pd.DataFrame) -> None:
-        """Refuse a design that the samples' columns alone show to be impossible."""
-        options: dict[str, Any] = {**self.design, "model": "M1"}
-        studies(AnnData(obs=samples), Options(self.variable, **options))
-        if isinstance(self.cell_types, Mapping) and self.panel:
-            merged_types(self.cell_types, list(column_names(self.panel.means.columns)))
+        tested = None
+        if analysis:
+            proportions.estimate(adata, analysis)
+            if not analysis.sorted and SORTING not in checks.skip:
+                sorted_nuclei.refuse_by_purity(adata)
+            masking.mark(adata, masked)
+            tested = find_effects(adata, analysis, checks)
+        results = Results(adata, screened, said, source.label, tested)
+        _write(results, draft)
+    if on_disk:
+        from pybrainmix._core.compute.lazy import follow
 
-
-def has_had(adata: AnnData, step: str) -> bool:
-    """Tell whether a step is on record."""
-    return any(done.name == step for done in provenance.steps(adata))
-
-
-def without_failures(adata: AnnData) -> AnnData:
-    """Drop the samples that failed quality control, and say why."""
-    passed = adata.obs["qc_pass"].to_numpy(bool)
-    reasons = pp.qc_summary(adata).failed
-    for name in adata.obs_names[~passed]:
-        log.info("Removed %s: %s.", name, "; ".join(reasons.get(name, ["qc_pass is false"])))
-    if not passed.any():
-        raise ValueError("Every sample failed quality control. `pybrainmix qc` reports why.")
-    return adata if passed.all() else container.subset(adata, passed, np.ones(adata.n_vars, bool))
+        follow(draft.folder.resolve(), out.resolve())
+    log.info("The results are in %s. Start with report.html.", out)
+    return results
 
 
-def filtered(adata: AnnData, engine: Engine) -> AnnData:
-    """Apply pfilter, where there are detection p-values that it has not yet seen."""
-    if "detection_p" in adata.layers and not has_had(adata, "pfilter"):
-        return pp.pfilter(adata, engine=engine)
-    return adata
+def _check_early(source: Source, analysis: Analysis | None, checks: Checks) -> None:
+    """Try what can fail without the data: the sheet's columns, the panel's download, and R."""
+    sheet = source.samples()
+    if analysis and source.kind == "idat":
+        if sheet is None:
+            raise ValueError(
+                f"Found no sample sheet in {source.path}. Pass " + option("sample_sheet") + "."
+            )
+        if analysis.model != "M1":
+            analysis = replace(analysis, panel=analysis.panel or resolve(BRAIN_MODELS[0]))
+    if sheet is not None:
+        _check_samples(AnnData(obs=sheet), analysis, checks)
+    if source.engine == "r":
+        from pybrainmix.r import _session
+
+        _session.rinterface()
 
 
-def normalise(adata: AnnData, engine: Engine) -> None:
-    """Apply dasen, where there are raw intensities."""
-    if done := provenance.normalisations(adata):
-        log.info("The data is normalised already (%s).", ", ".join(done))
-    elif "meth" in adata.layers:
-        pp.dasen(adata, engine=engine)
-    else:
-        log.info("The data holds no intensities, so its betas are taken as they are.")
+def _check_samples(samples: AnnData, analysis: Analysis | None, checks: Checks) -> None:
+    checks.check(samples.obs)
+    if analysis:
+        if not analysis.sorted and SORTING not in checks.skip:
+            sorted_nuclei.refuse_by_labels(samples.obs)
+        analysis.check(samples)
 
 
-def estimate_proportions(adata: AnnData, analysis: Analysis) -> None:
-    """Deconvolve, unless the input has proportions and no panel was asked for."""
-    if analysis.panel is None and "proportions" in adata.obsm:
-        log.info("Using the input's own proportions.")
+def _stays_on_disk(source: Source, asked: bool | None, scheduler: str | None) -> bool:
+    if scheduler and asked is False:
+        in_memory = option("out_of_core", False, flag="in-memory")
+        raise ValueError(
+            option("scheduler") + " works out of core, so it cannot go with " + in_memory + "."
+        )
+    if asked is None:
+        asked = bool(scheduler) or source.is_lazy or source.outgrows_memory()
+    if asked and not (source.is_lazy or source.kind == "idat"):
+        raise ValueError("Only IDAT folders and zarr stores are processed out of core.")
+    require_engine(source.engine, on_disk=asked)
+    return asked
+
+
+def _read(source: Source, out: Path, on_disk: bool) -> AnnData:
+    if not on_disk:
+        adata = source.read()
+        return adata.to_memory() if source.is_lazy else adata
+    log.info("Working out of core.")
+    # A half-read store is resumed. A whole one may be of other files, so it is read anew.
+    shutil.rmtree(out / _RAW_STORE, ignore_errors=True)
+    return source.read(out / _RAW_STORE)
+
+
+def _thumbnail(adata: AnnData) -> AnnData:
+    """Keep what the report shows of the data as it came in."""
+    snps = {key: adata.obsm[key] for key in ["snps"] if key in adata.obsm}
+    samples = adata.obs.drop(columns=["qc_left_out"], errors="ignore")
+    return AnnData(
+        sample_of_probes(container.betas(adata)), samples, uns=dict(adata.uns), obsm=snps
+    )
+
+
+def _write(results: Results, draft: Draft) -> None:
+    adata = results.adata
+    with draft.file("report.html") as path:
+        write_report(results, path)
+    for name, table in _tables(results):
+        with draft.file(name) as path:
+            write_csv(table, path)
+    if results.regions is not None:
+        with draft.file("regions.bed") as path:
+            called = results.regions[results.regions["fwer"] <= 0.05]
+            io.write_bed(called.assign(cell_type=strata.named(called)), path)
+    is_lazy = blocks.is_lazy(adata.X)
+    with draft.file("data.zarr" if is_lazy else "data.h5ad") as path:
+        (write_annotations if is_lazy else AnnData.write_h5ad)(adata, path)
+
+
+def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame]]:
+    adata, samples = results.adata, results.screened.obs
+    if results.tested:
+        samples = samples.assign(qc_left_out=pd.Series(results.left_out, dtype=object))
+    yield "qc.csv", _by_sample(samples)
+    if results.tested and "proportions" in adata.obsm:
+        yield (
+            "proportions.csv",
+            _by_sample(pd.DataFrame(adata.obsm["proportions"], adata.obs_names)),
+        )
+    for table, name in ((results.sites, "sites.csv.gz"), (results.regions, "regions.csv")):
+        if table is not None:
+            stated = table.copy(deep=False)
+            if "chrom" in table:
+                codes, build = np.zeros(len(table), np.int8), table.attrs["genome_build"]
+                stated["genome_build"] = pd.Categorical.from_codes(codes, [build])
+            yield name, stated
+
+
+def _by_sample(table: pd.DataFrame) -> pd.DataFrame:
+    return obs.storable(table.reset_index(names="sample", allow_duplicates=True))
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[None]:
+    if address is None:
+        yield
         return
+    from distributed import Client
+
+    with Client(address) as client:
+        if not client.nthreads():
+            log.info("Waiting for a worker at %s.", address)
+        yield
+
+
+@contextmanager
+def _scratch(folder: Path) -> Iterator[None]:
+    """Keep scratch stores beside the results, where every worker can reach them."""
+    if "PYBRAINMIX_SCRATCH" in os.environ:
+        yield
+        return
+    os.environ["PYBRAINMIX_SCRATCH"] = str(folder.resolve())
     try:
-        tl.deconvolve(adata, analysis.panel or resolve(BRAIN_MODELS[0]))
-    except (ValueError, OSError) as error:
-        if analysis.model != "M1" or analysis.panel:
-            raise
-        warn("M1 goes on without proportions. " + message_of(error))
-
-
-def find_effects(adata: AnnData, analysis: Analysis) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-    """Return the sites and, where probes have positions, the regions."""
-    sites = tl.differential(adata, analysis.variable, **analysis.design)
-    provenance.record(adata, "differential", {**analysis.design, **sites.attrs})
-    log.info("%d of %d site tests have an FDR below 0.05.", (sites["fdr"] < 0.05).sum(), len(sites))
-    if "pos" not in adata.var:
-        warn("The probes have no positions, so no regions are sought. Pass --manifest.")
-        return sites, None
-    resampling: dict[str, Any] = {"n_resamples": analysis.n_resamples, "seed": analysis.seed}
-    regions = tl.bumphunt(adata, analysis.variable, **analysis.design, **resampling)
-    log.info("%d regions have an FWER of 0.05 or less.", (regions["fwer"] <= 0.05).sum())
-    provenance.record(adata, "bumphunt", {**analysis.design, **resampling, **regions.attrs})
-    return sites, regions
+        yield
+    finally:
+        del os.environ["PYBRAINMIX_SCRATCH"]

@@ -65,7 +65,7 @@ def test_earlier_results_need_force(study, tmp_path):
     folder, _ = study
     arguments = folder / "betas.h5ad", "--panel", folder / "panel.json", "--out", tmp_path
     (tmp_path / "models.csv").write_text("earlier")
-    with pytest.raises(FileExistsError, match="--force"):
+    with pytest.raises(FileExistsError, match="Earlier results"):
         run(*arguments)
     run(*arguments, "--force")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["fit.csv", "proportions.csv"]

@@ -12,7 +12,7 @@ import pytest
 import pybrainmix as pbm
 from pybrainmix._core import provenance
 from pybrainmix.cli import main
-from pybrainmix.workflow import jobs
+from pybrainmix.workflow.folder import RUN_FILES
 from pybrainmix.workflow.outputs import write_csv
 from tests.support import table
 
@@ -52,7 +52,7 @@ def test_run_gives_what_the_functions_give(run, study, tmp_path, engine):
     sites = pbm.tl.differential(adata, "diagnosis", covariates=["age", "sex"])
 
     out = tmp_path / "out"
-    assert {path.name for path in out.iterdir()} == set(jobs.RESULTS) - {"data.zarr"}
+    assert {path.name for path in out.iterdir()} == set(RUN_FILES) - {"data.zarr"}
     assert (out / "proportions.csv").read_text().startswith('"sample","Neuron","Oligodendrocyte"')
     np.testing.assert_allclose(table(out / "proportions.csv"), adata.obsm["proportions"], atol=1e-5)
     written = pd.read_csv(out / "sites.csv.gz")
@@ -85,6 +85,7 @@ def test_qc_stops_there_and_run_goes_on_from_it(run, idats, study, tmp_path, cap
     assert run("--force", source=tmp_path / "data.h5ad") == 0
     assert steps(tmp_path / "out/data.h5ad")[len(first) :] == [
         "deconvolve",
+        "mask_probes",
         "differential",
         "bumphunt",
     ]

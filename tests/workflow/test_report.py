@@ -11,17 +11,9 @@ import pandas as pd
 import pytest
 
 import pybrainmix as pbm
-from pybrainmix.workflow.inputs import Source
-from pybrainmix.workflow.jobs import execute
-from pybrainmix.workflow.pipeline import Analysis
 from pybrainmix.workflow.report import write_report
 from pybrainmix.workflow.report.tables import p_value
-
-# The report lists these warnings. Any other is an error.
-pytestmark = [
-    pytest.mark.filterwarnings(f"always:{start}")
-    for start in ("M1 goes on", "CETYGO exceeds", "Too few probes", "The probes have no positions")
-]
+from tests.workflow.reports import Report
 
 ODD_NAMES = ["<b>x", "=1+1", r"$\a{$", "<img src=x>脳"]
 BROWSER_FLAGS = [
@@ -45,31 +37,6 @@ onload = () => {
 </script>"""
 
 
-class Report:
-    """Run the pipeline on some data, and read its report."""
-
-    def __init__(self, folder, adata, analysis):
-        self.folder = folder / "out"
-        adata.write_h5ad(folder / "in.h5ad")
-        self.results = execute(Source(folder / "in.h5ad"), self.folder, analysis)
-        self.html = (self.folder / "report.html").read_text("utf-8")
-        self.figures = [unescape(title) for title in re.findall(r'<img alt="(.*?)"', self.html)]
-        assert "lacks the figure" not in " ".join(self.results.warnings)
-        assert not re.search(r"\b(nan|None|inf)\b(?! of| could)", self.text("summary", "</html>"))
-        assert all(f'id="{to}"' in self.html for to in re.findall(r'href="#(.*?)"', self.html))
-
-    def text(self, start, end):
-        part = self.html.split(f'id="{start}">')[1].split(end)[0]
-        return " ".join(unescape(re.sub(r"<[^>]*>", " ", part)).split())
-
-    def finding(self, topic):
-        return self.text(f"finding-{topic}", "</div>")
-
-    @property
-    def methods(self):
-        return self.text("methods", "</section>")
-
-
 @pytest.fixture(scope="module")
 def study():
     return pbm.datasets.simulate(40, 4000, neurons=(0.55, 0.3))
@@ -81,15 +48,16 @@ def full(study, tmp_path_factory):
     adata = study.raw()
     adata.obs_names = [*ODD_NAMES, *adata.obs_names[4:]]
     adata.layers["meth"][:4] *= 0.05
-    analysis = Analysis("diagnosis", ["age"], reference="control", panel=study.panel, seed=3)
-    return Report(tmp_path_factory.mktemp("full"), adata, analysis)
+    options = {"covariates": "age", "reference": "control", "panel": study.panel, "seed": 3}
+    return Report(tmp_path_factory.mktemp("full"), adata, "diagnosis", **options)
 
 
 @pytest.fixture
 def run(study, tmp_path):
     def report(adata, variable="diagnosis", **options):
-        analysis = Analysis(variable, **{"panel": study.panel, "n_resamples": 50} | options)
-        return Report(tmp_path, adata, analysis)
+        return Report(
+            tmp_path, adata, variable, **{"panel": study.panel, "resamples": 50} | options
+        )
 
     return report
 
@@ -209,7 +177,7 @@ def test_many_samples_levels_and_cell_types_with_odd_names(run):
     adata = study.betas()
     adata.obs["<i>$x$"] = [*ODD_NAMES, *"abcdefghijk"] * 100
     adata.obsm["proportions"] = study.proportions.set_axis([*ODD_NAMES, "_e"], axis=1)
-    report = run(adata, "<i>$x$", panel=None, n_resamples=20)
+    report = run(adata, "<i>$x$", panel=None, resamples=20)
     assert "came with the input" in report.finding("panel")
     assert sum(title.startswith("Along the genome") for title in report.figures) == 5
     assert not re.search("<[bi]>|<img src", report.html)
@@ -223,7 +191,7 @@ def test_a_panel_that_does_not_fit(study, run):
     report = run(adata, block="pair")
     assert re.search(f"does not fit 1 of 40.*{adata.obs_names[7]}", report.finding("panel"))
     assert "CETYGO exceeds" in report.finding("warnings")
-    assert "one pair as independent" in report.finding("composition")
+    assert "samples of one pair as correlated" in report.methods
 
 
 def test_an_empty_region_table(study, run):
@@ -238,10 +206,11 @@ def test_an_empty_region_table(study, run):
 def test_out_of_core(study, tmp_path):
     pytest.importorskip("dask")
     study.write_idat(idats := tmp_path / "idats")
-    analysis = Analysis("diagnosis", panel=study.panel, n_resamples=50)
-    source = Source(idats, str(idats / "manifest.csv"))
-    results = execute(source, tmp_path / "out", analysis, out_of_core=True)
+    options = {"manifest": idats / "manifest.csv", "panel": study.panel, "resamples": 50}
+    results = pbm.run(idats, "diagnosis", out=tmp_path / "out", out_of_core=True, **options)
     assert not results.warnings
+    assert results.adata.X.compute().shape == results.adata.shape
+    assert results.fit.regions(n_resamples=50).equals(results.regions)
     assert (tmp_path / "out" / "report.html").read_text("utf-8").count("<img") == 16
 
 

@@ -10,6 +10,7 @@ import shutil
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby, pairwise
 from pathlib import Path
 from tempfile import mkdtemp
@@ -53,6 +54,11 @@ def from_tiles(tiles: Tiles) -> Lazy:
     return da.from_array(tiles, chunks, name=name, meta=meta, fancy=False, asarray=False)
 
 
+def folders_read(matrix: Lazy) -> list[Path]:
+    """Return the arrays on disk from which a matrix is computed."""
+    return [tiles.path for name, tiles in list(_stored.items()) if name in matrix.dask.layers]
+
+
 def follow(old: Path, new: Path) -> None:
     """Point the arrays that read from a folder to the place where it has been moved."""
     for tiles in list(_stored.values()):
@@ -82,11 +88,17 @@ def run(tasks: Sequence[Any], label: str) -> Iterator[Any]:
     except (KeyError, ValueError):
         width = threads.thread_count()
         settings = {"num_workers": width, "scheduler": dask.config.get("scheduler", "threads")}
+    is_threaded = settings.get("scheduler") == "threads"
 
     def results() -> Iterator[Any]:
         # In batches, so that results never pile up.
         for batch in spans(len(tasks), _TASKS_PER_THREAD * width):
-            with threads.one_blas_thread(), dask.config.set(settings):
+            # Dask's own pool would go on writing after an interruption, into a removed draft.
+            with (
+                threads.one_blas_thread(),
+                ThreadPoolExecutor(width) as pool,
+                dask.config.set(settings, pool=pool if is_threaded else None),
+            ):
                 done = dask.compute(*tasks[batch])
             yield from done
 

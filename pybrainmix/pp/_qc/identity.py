@@ -10,16 +10,37 @@ from pybrainmix._stats import Array
 from pybrainmix._stats.preprocess.quality import MIN_SNPS, blame, match_genotypes
 from pybrainmix.pp._qc.outcome import Outcome, faults
 
-# So many pairs from single donors, of which none matches, are not explained by swaps.
+# So many pairs from single donors, of which hardly any matches, are not explained by swaps.
 _IMPLAUSIBLE_PAIRS = 6
+_FEWEST_MATCHING = 0.1
+
+
+def _genotypes(adata: AnnData) -> tuple[Array, Array]:
+    """Return the SNP probes' betas, and which samples have enough of them."""
+    snps = np.asarray(adata.obsm.get("snps", np.empty((adata.n_obs, 0))), float)
+    return snps, np.isfinite(snps).sum(axis=1) >= max(MIN_SNPS, snps.shape[1] / 2)
+
+
+def genotype_pairs(adata: AnnData, threshold: float) -> Array | None:
+    """Return the pairs of rows that are one person, both ways round; None if nothing can tell."""
+    snps, usable = _genotypes(adata)
+    if len(rows := np.flatnonzero(usable)) < 2:
+        return None
+    return rows[match_genotypes(snps[rows], np.arange(len(rows)), threshold).pairs]
+
+
+def contradicts(sizes: Array, pairs: Array) -> bool:
+    """Tell whether far too few samples match for groups of these sizes to be donors."""
+    expected = sizes @ (sizes - 1) / 2
+    return bool(expected >= _IMPLAUSIBLE_PAIRS and len(pairs) / 2 < _FEWEST_MATCHING * expected)
 
 
 def check_identity(adata: AnnData, column: str | None, threshold: float, sound: Array) -> Outcome:
     """Compare the `sound` samples: a failed assay has no genotype, and must not accuse others."""
-    snps = np.asarray(adata.obsm.get("snps", np.empty((adata.n_obs, 0))), float)
+    snps, usable = _genotypes(adata)
     if snps.shape[1] < MIN_SNPS:
         return Outcome(not_run=f"the data has fewer than {MIN_SNPS} SNP probes")
-    usable = sound & (np.isfinite(snps).sum(axis=1) >= max(MIN_SNPS, snps.shape[1] / 2))
+    usable &= sound
     labels = None if column is None else obs.as_groups(adata.obs[column])
     named = labels is not None and labels.notna().any()
     if labels is None or not named:
@@ -40,9 +61,9 @@ def check_identity(adata: AnnData, column: str | None, threshold: float, sound: 
         return Outcome(
             columns, not_run=f"no column names the donors{note}; name one with " + option("donor")
         )
-    sizes = np.bincount(donors)
-    if sizes @ (sizes - 1) / 2 >= _IMPLAUSIBLE_PAIRS and not len(found.pairs):
-        why = f"no two samples share a genotype, so column {column!r} cannot name donors"
+    if contradicts(np.bincount(donors), found.pairs):
+        few = "few" if len(found.pairs) else "no two"
+        why = f"{few} samples share a genotype, so column {column!r} cannot name donors"
         return Outcome(columns, not_run=f"{why}; name another with " + option("donor"))
 
     differs, claimed = blame(found.pairs, donors)

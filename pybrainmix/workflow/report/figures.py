@@ -4,29 +4,36 @@ import base64
 import io
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from pybrainmix import pl
-from pybrainmix._core import container, provenance
+from pybrainmix._core import container, obs, provenance
 from pybrainmix._core.messages import warn
+from pybrainmix._stats import Array
 from pybrainmix.pl._samples import groups_of
 from pybrainmix.tl._betas import sample_of_probes
-from pybrainmix.workflow.report.tables import ALPHA, place
+from pybrainmix.tl._terms import factors
+from pybrainmix.workflow import strata
+from pybrainmix.workflow.analysis import Analysis
+from pybrainmix.workflow.effects import Tested, part
+from pybrainmix.workflow.report.tables import ALPHA, place, unit
 from pybrainmix.workflow.results import Results
 
 _DPI = 150
 _HALF, _WIDE = (4.9, 3.3), (10, 2.5)
 _MOST_EFFECTS = 5
 _MOST_STRIPS = 16
+_FLANK = 1000
 
 
 @dataclass(frozen=True)
@@ -45,9 +52,9 @@ def all_figures(
 ) -> dict[str, list[tuple[Plan, str]]]:
     """Return each section's figures, with their images as base64 PNG."""
     plans = [*_quality(results), *_composition(results)]
-    if results.sites is not None and top_sites is not None and len(top_sites):
-        plans += _genome_wide(results.sites, top_sites)
-        plans += _loci(results, top_sites, top_regions)
+    if results.tested and top_sites is not None and len(top_sites):
+        plans += _genome_wide(results.tested.sites, top_sites)
+        plans += _loci(results.tested, top_sites, top_regions)
     drawn = defaultdict(list)
     # The user's matplotlibrc may ask for LaTeX, or for fonts that are not there.
     with mpl.rc_context():
@@ -75,7 +82,8 @@ def _png(plan: Plan) -> str:
 
 def _quality(results: Results) -> Iterator[Plan]:
     screened, adata, analysis = results.screened, results.adata, results.analysis
-    by = analysis.variable if analysis and analysis.variable in screened.obs else None
+    by = (analysis.sorted or _first_column(adata, analysis)[0]) if analysis else None
+    by = by if by in screened.obs else None
     checks: list[tuple[str, Callable[..., object], str, str]] = [
         ("qc_median_meth", pl.intensities, "Intensity", "A failed array is dim."),
         (
@@ -109,12 +117,13 @@ def _quality(results: Results) -> Iterator[Plan]:
 
 def _composition(results: Results) -> Iterator[Plan]:
     adata, analysis = results.adata, results.analysis
-    if analysis is None or "proportions" not in adata.obsm:
+    if analysis is None or analysis.sorted or "proportions" not in adata.obsm:
         return
-    options: dict[str, Any] = {"groupby": analysis.variable, "reference": analysis.reference}
+    column, reference = _first_column(adata, analysis)
+    options: dict[str, Any] = {"groupby": column, "reference": reference}
     caption = "A point per sample and cell type, not adjusted for covariates."
     draw = partial(pl.composition, adata, **options)
-    groups = groups_of(adata, analysis.variable, analysis.reference)
+    groups = groups_of(adata, column, reference)
     strips = adata.obsm["proportions"].shape[1] * (0 if groups is None else len(groups.categories))
     size = (_WIDE[0], 3.8) if strips > _MOST_STRIPS else _HALF
     yield Plan("composition", "Proportions", caption, draw, size)
@@ -123,48 +132,92 @@ def _composition(results: Results) -> Iterator[Plan]:
         yield Plan("composition", "CETYGO", caption, partial(pl.cetygo, adata, **options))
 
 
+def _first_column(adata: AnnData, analysis: Analysis) -> tuple[str | None, object]:
+    """Return the column that the variable is or begins with, and its reference level."""
+    column, reference = factors(adata, analysis.variable)[0].column, analysis.reference
+    if column not in adata.obs:
+        return None, None
+    return column, reference.get(column) if isinstance(reference, Mapping) else reference
+
+
 def _genome_wide(sites: pd.DataFrame, top: pd.DataFrame) -> Iterator[Plan]:
-    """Plan the figures of the contrast that holds the strongest site."""
-    contrast = top["contrast"].iloc[0]
-    tested = sites.attrs["inflation"]
-    others = " The other contrasts are in sites.csv.gz." * (len(tested) > 1)
+    """Plan the figures of the contrast and stratum that hold the strongest site."""
+    contrast, level = top["contrast"].iloc[0], top.iloc[0].get("stratum")
+    tested = strata.described(sites.attrs)[level]["inflation"]
+    within = "" if level is None else f", {level}"
+    if level is not None:
+        sites = sites[sites["stratum"] == level]
+    others = " The other tests are in sites.csv.gz." * (len(tested) > 1 or level is not None)
     caption = f"Most tests should follow the diagonal, and λ be near 1.{others}"
-    yield Plan("sites", f"QQ plot, {contrast}", caption, partial(pl.qq, sites, contrast=contrast))
+    draw = partial(pl.qq, sites, contrast=contrast)
+    yield Plan("sites", f"QQ plot, {contrast}{within}", caption, draw)
     cell_types = list(dict.fromkeys([*top["cell_type"], *tested[contrast]]))[:_MOST_EFFECTS]
     cell_types = [name for name in tested[contrast] if name in cell_types]
     for name in cell_types:
         draw = partial(pl.volcano, sites, name, contrast=contrast)
-        yield Plan("sites", f"Effects in {name}", "An effect is a difference in beta.", draw)
+        yield Plan(
+            "sites",
+            f"Effects in {name}{within}",
+            f"An effect is a difference in {unit(sites)}.",
+            draw,
+        )
     if {"chrom", "pos"} <= set(sites):
         for name in cell_types:
             draw = partial(pl.manhattan, sites, name, contrast=contrast)
-            yield Plan("genome", f"Along the genome in {name}", "", draw, _WIDE)
+            yield Plan("genome", f"Along the genome in {name}{within}", "", draw, _WIDE)
 
 
-def _loci(results: Results, sites: pd.DataFrame, regions: pd.DataFrame | None) -> Iterator[Plan]:
+def _loci(tested: Tested, sites: pd.DataFrame, regions: pd.DataFrame | None) -> Iterator[Plan]:
     """Plan the strongest site, and the strongest regions of two cell types."""
-    assert results.analysis
-    adata, analysis = results.adata, results.analysis
-    options: dict[str, Any] = {
-        "variable": analysis.variable,
-        "covariates": [*analysis.covariates, *analysis.technical],
-        **{name: analysis.design[name] for name in ("model", "cell_types", "reference")},
-    }
-    specific = analysis.model == "M2"
-
+    specific = tested.analysis.model == "M2"
     site = sites.iloc[0]
     caption = "Not significant. " * bool(site["fdr"] >= ALPHA)
     caption += "At a proportion of 1, the least-squares lines give that type's betas." * specific
-    draw = partial(pl.site, adata, site["probe"], **site[["cell_type", "contrast"]], **options)
-    yield Plan("sites", f"The strongest site, {site['probe']}", caption, draw)
+    if behind := _behind(tested, site, tested.adata.var_names == site["probe"]):
+        draw = partial(pl.site, behind[0], site["probe"], cell_type=site["cell_type"], **behind[1])
+        where = f", in {strata.named(sites).iloc[0]}" * bool(tested.analysis.strata)
+        yield Plan("sites", f"The strongest site, {site['probe']}{where}", caption, draw)
 
     if regions is None:
         return
-    leading = (regions["fwer"] <= ALPHA) & ~regions["cell_type"].duplicated()
-    size = _HALF[0], 2.4 + len(regions["cell_type"].cat.categories) * 0.9
+    regions = regions.assign(where=strata.named(regions))
+    leading = (regions["fwer"] <= ALPHA) & ~regions["where"].duplicated()
+    tracks = len(regions["cell_type"].cat.categories) if specific else 1
     for _, row in pd.concat([regions[leading], regions[~leading]]).head(2).iterrows():
         caption = "Not significant. " * bool(row["fwer"] > ALPHA)
-        caption += "The region is shaded. Bulk is as measured"
+        caption += (
+            "The region is shaded. Bulk is as measured" if specific else "The region is shaded"
+        )
         caption += "; cell types are fitted by least squares." if specific else "."
-        draw = partial(pl.region, adata, row, **options)
-        yield Plan("regions", f"{place(row)} in {row['cell_type']}", caption, draw, size)
+        pos = tested.adata.var["pos"].to_numpy(float, na_value=np.nan)
+        near = (row["start"] - _FLANK <= pos) & (pos <= row["end"] + _FLANK)
+        if behind := _behind(tested, row, near):
+            draw = partial(pl.region, behind[0], row, flank=_FLANK, **behind[1])
+            size = _HALF[0], 2.4 + tracks * 0.9
+            yield Plan("regions", f"{place(row)} in {row['where']}", caption, draw, size)
+
+
+def _behind(tested: Tested, hit: pd.Series, probes: Array) -> tuple[AnnData, dict[str, Any]] | None:
+    """Return the data and the options that draw a hit, if it compares two sets of samples."""
+    adata, analysis = tested.adata, tested.analysis
+    if analysis.variable not in adata.obs:
+        return None
+    samples = np.ones(adata.n_obs, bool)
+    for name in analysis.strata:
+        samples &= obs.groups(adata, name) == hit["stratum" if name == analysis.by else "cell_type"]
+    levels = obs.as_groups(adata.obs[analysis.variable][samples]).categories
+    reference = None
+    if hit["contrast"] != analysis.variable:
+        pairs = {f"{first} vs {second}": second for first in levels for second in levels}
+        if (reference := pairs.get(hit["contrast"])) is None:
+            return None
+    adata = part(adata, samples, probes)
+    terms = [*analysis.covariates, *analysis.technical]
+    return adata, {
+        "variable": analysis.variable,
+        "contrast": hit["contrast"],
+        "reference": reference,
+        "covariates": strata.varying(adata, terms),
+        "model": analysis.model,
+        "cell_types": analysis.cell_types,
+    }

@@ -1,6 +1,5 @@
 """What an analyst must know before reading on."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
@@ -8,11 +7,13 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from pybrainmix import pp, tl
-from pybrainmix._core import provenance
+from pybrainmix import pp
+from pybrainmix._core import obs, provenance
 from pybrainmix._core.messages import listing
 from pybrainmix.pl._composition import cell_type_labels
 from pybrainmix.tl._deconvolve import CETYGO_LIMIT
+from pybrainmix.workflow import strata
+from pybrainmix.workflow.effects import Tested
 from pybrainmix.workflow.report.tables import ALPHA, count, effect, p_value, place
 from pybrainmix.workflow.results import Results
 
@@ -31,22 +32,6 @@ class Finding:
     details: list[str] = field(default_factory=list)
 
 
-def composition_test(results: Results) -> pd.DataFrame | None:
-    """Regress the proportions on the variable, with the run's covariates."""
-    analysis, adata = results.analysis, results.adata
-    if analysis is None or "proportions" not in adata.obsm:
-        return None
-    # A proportion that never varies shows in the table, as a row without a p-value.
-    with warnings.catch_warnings(action="ignore"):
-        return tl.associate(
-            adata,
-            analysis.variable,
-            covariates=[*analysis.covariates, *analysis.technical],
-            outcomes="proportions",
-            reference=analysis.reference,
-        )
-
-
 def all_findings(
     results: Results,
     composition: pd.DataFrame | None,
@@ -56,8 +41,10 @@ def all_findings(
     """Yield the summary, in the order of the analysis."""
     yield _samples(results)
     yield from _quality_notes(results)
-    if results.analysis:
-        yield _panel(results)
+    if results.tested:
+        yield from _selection(results, results.tested)
+        if not results.tested.analysis.sorted:
+            yield _panel(results, results.tested)
     if composition is not None:
         yield _composition(results, composition)
     if results.sites is not None and top_sites is not None:
@@ -72,19 +59,16 @@ def all_findings(
 def _samples(results: Results) -> Finding:
     screened = results.screened
     reasons = pp.qc_summary(screened).failed
-    passed = screened.obs["qc_pass"].astype(bool)
-    lost = {name: reasons.get(name, ["qc_pass is false"]) for name in passed.index[~passed]}
-    for name in screened.obs_names.difference(results.adata.obs_names, sort=False):
-        lost.setdefault(name, ["too many undetected probes for pfilter"])
+    lost = results.failed
     earlier = [name for name in reasons if name not in screened.obs_names]
     text = f"Failures were dropped before this run: {listing(earlier)}. " * bool(earlier)
     if not lost:
         headline = f"All {count(screened.n_obs, 'sample')} passed quality control."
         return Finding("Samples", "quality", "ok", headline, text)
-    fate = "left out" if results.analysis else "only flagged; pybrainmix run leaves them out"
+    fate = "left out" if results.analysis else "only flagged; run leaves them out"
     headline = f"{len(lost):,} of {count(screened.n_obs, 'sample')} failed quality control."
     text += f"Failed samples are {fate}."
-    details = [f"{name}: {'; '.join(why)}" for name, why in lost.items()]
+    details = [f"{name}: {why}" for name, why in lost.items()]
     return Finding("Samples", "quality", "check", headline, text, details)
 
 
@@ -100,7 +84,31 @@ def _quality_notes(results: Results) -> Iterator[Finding]:
         yield Finding("Checks", "quality", "note", headline, f"{listing(summary.not_run)}.")
 
 
-def _panel(results: Results) -> Finding:
+def _selection(results: Results, tested: Tested) -> Iterator[Finding]:
+    """Say what was tested apart, together, or not at all."""
+    analysis, adata = tested.analysis, results.adata
+    if analysis.sorted:
+        sizes = obs.groups(tested.adata, analysis.sorted).value_counts()
+        text = ", ".join(f"{n:,} {name}" for name, n in sizes.items()) + "."
+        apart = ", tested type by type" * (analysis.sorted in analysis.strata)
+        yield Finding("Sorting", "quality", "note", f"These are sorted nuclei{apart}:", text)
+    if tested.donors:
+        headline, _, text = tested.donors.partition("donors. ")
+        yield Finding("Donors", "", "note", headline + "donors." * bool(text), text)
+    if tested.left_out:
+        headline = f"The tests leave out {count(len(tested.left_out), 'sample')} more."
+        details = [f"{name}: {why}" for name, why in tested.left_out.items()]
+        yield Finding("Untested", "", "check", headline, details=details)
+    if masked := int(adata.var["qc_masked"].sum()):
+        headline = f"{masked:,} of {count(adata.n_vars, 'probe')} are masked."
+        text = "They cross-hybridise or lie on a SNP, and are not tested."
+        yield Finding("Probes", "", "note", headline, text)
+    elif analysis.keep_masked_probes:
+        text = "A hit at a cross-hybridising or SNP probe may be an artefact."
+        yield Finding("Probes", "", "check", "No probe is masked.", text)
+
+
+def _panel(results: Results, tested: Tested) -> Finding:
     adata = results.adata
     if "proportions" not in adata.obsm:
         text = "A difference in composition can pass for an effect."
@@ -118,7 +126,8 @@ def _panel(results: Results) -> Finding:
     if (poor := scores.index[scores > CETYGO_LIMIT]).empty:
         return Finding("Panel", "composition", "ok", f"{name} fits every sample.", text)
     headline = f"{name} does not fit {len(poor):,} of {count(adata.n_obs, 'sample')}."
-    text += f" The proportions of {listing(poor)} are unreliable."
+    text += f" The proportions of {listing(poor)} are unreliable"
+    text += ", so the tests leave them out." if tested.analysis.uses_proportions else "."
     return Finding("Panel", "composition", "check", headline, text)
 
 
@@ -128,28 +137,31 @@ def _composition(results: Results, test: pd.DataFrame) -> Finding:
     corrected = test["p_value"] * test["p_value"].count()
     if corrected.isna().all():
         return Finding("Composition", "composition", "note", "Composition could not be tested.")
-    caveat = f" This test takes the samples of one {analysis.block} as independent."
-    caveat *= bool(analysis.block)
     if (differing := test[corrected < ALPHA]).empty:
         headline = f"Composition shows no clear difference with {analysis.variable}."
-        text = f"No cell type passes Bonferroni's threshold.{caveat}"
+        text = "No cell type passes Bonferroni's threshold."
         return Finding("Composition", "composition", "ok", headline, text)
     details = [
-        f"{labels.get(row.outcome, row.outcome)}: {effect(row.estimate)} "
+        f"{labels.get(row.outcome, row.outcome)}{f' in {row.stratum}' if analysis.by else ''}: "
+        f"{effect(row.estimate)} "
         f"({'per unit of ' * (row.contrast == analysis.variable)}{row.contrast}; "
         f"p = {p_value(row.p_value)})"
         for row in differing.sort_values("p_value").itertuples()
     ]
     headline = f"Composition differs with {analysis.variable}."
-    if analysis.model == "M1":
-        text = f"M1 does not adjust for it, so its effects may be composition alone.{caveat}"
+    if not analysis.uses_proportions:
+        text = "M1 does not adjust for it, so its effects may be composition alone."
         return Finding("Composition", "composition", "check", headline, text, details)
-    text = f"{analysis.model} adjusts for it.{caveat}"
+    text = "The model adjusts for it."
     return Finding("Composition", "composition", "note", headline, text, details)
 
 
 def _inflation(sites: pd.DataFrame) -> Finding:
-    by_contrast = sites.attrs["inflation"]
+    by_contrast = {
+        contrast if level is None else f"{contrast} in {level}": factors
+        for level, details in strata.described(sites.attrs).items()
+        for contrast, factors in details["inflation"].items()
+    }
     factors = np.array([value for each in by_contrast.values() for value in each.values()])
     if np.isnan(factors).all():
         return Finding("Inflation", "sites", "check", "No probe could be tested.")
@@ -172,17 +184,21 @@ def _inflation(sites: pd.DataFrame) -> Finding:
     return Finding("Inflation", "sites", "ok", "The p-values are not inflated.", text, details)
 
 
-def _by_type(cell_types: pd.Series) -> str:
-    return ", ".join(f"{n:,} in {name}" for name, n in cell_types.value_counts(sort=False).items())
+def _by_type(called: pd.DataFrame) -> str:
+    """Count the hits in each cell type and stratum, those with none included."""
+    keys = [name for name in ("stratum", "cell_type") if name in called]
+    counts = called.groupby(keys, observed=False).size().reset_index(name="n")
+    pairs = zip(counts["n"], strata.named(counts), strict=True)
+    return ", ".join(f"{n:,} in {name}" for n, name in pairs)
 
 
 def _sites(sites: pd.DataFrame, top: pd.DataFrame) -> Finding:
-    called = sites["cell_type"][sites["fdr"] < ALPHA]
+    called = sites[sites["fdr"] < ALPHA]
     tests = count(sites["p_value"].count(), "test")
     if called.empty:
         return Finding("Sites", "sites", "note", f"None of {tests} has an FDR below {ALPHA}.")
     best = top.iloc[0]
-    text = f"{_by_type(called)}. The strongest is {best['probe']} in {best['cell_type']}"
+    text = f"{_by_type(called)}. The strongest is {best['probe']} in {strata.named(top).iloc[0]}"
     text += f" ({effect(best['estimate'])}; p = {p_value(best['p_value'])})."
     return Finding(
         "Sites", "sites", "note", f"FDR is below {ALPHA} in {len(called):,} of {tests}:", text
@@ -191,17 +207,18 @@ def _sites(sites: pd.DataFrame, top: pd.DataFrame) -> Finding:
 
 def _regions(regions: pd.DataFrame | None, top: pd.DataFrame | None) -> Finding:
     if regions is None or top is None:
-        text = "The probes have no positions; pass --manifest."
+        text = "The probes have no positions. A manifest gives them."
         return Finding("Regions", "", "check", "No regions were sought.", text)
-    if (called := regions["cell_type"][regions["fwer"] <= ALPHA]).empty:
+    if (called := regions[regions["fwer"] <= ALPHA]).empty:
         headline = f"No region has an FWER of {ALPHA} or less."
-        if (smallest := regions.attrs.get("smallest_fwer", 0)) > ALPHA:
+        details = strata.described(regions.attrs).values()
+        if (smallest := min(each.get("smallest_fwer", 0) for each in details)) > ALPHA:
             text = f"None could have: the smallest attainable is {smallest:.2g}."
             return Finding("Regions", "", "check", headline, text)
         return Finding("Regions", "top-regions" * bool(len(top)), "note", headline)
     best = top.iloc[0]
     headline = f"FWER is {ALPHA} or less in {count(len(called), 'region')}:"
-    text = f"{_by_type(called)}. The strongest is {place(best)} in {best['cell_type']}"
+    text = f"{_by_type(called)}. The strongest is {place(best)} in {strata.named(top).iloc[0]}"
     return Finding(
         "Regions", "top-regions", "note", headline, f"{text} ({effect(best['estimate'])})."
     )

@@ -1,5 +1,6 @@
 """The methods paragraph, written from the steps on record."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ from anndata import AnnData
 
 from pybrainmix._core import provenance
 from pybrainmix._core.provenance import UNKNOWN, Step
+from pybrainmix.workflow import strata
 from pybrainmix.workflow.report.tables import count
 
 _REFERENCES = {
@@ -71,14 +73,16 @@ def describe(adata: AnnData) -> Methods:
         for step in steps
         for name, version in sorted(step.versions.items(), key=lambda x: x[0] != "pybrainmix")
     )
-    paragraph = " ".join([*sentences, f"The analysis used {_joined(list(software))}."])
+    paragraph = " ".join(
+        [*filter(None, sentences), f"The analysis used {_joined(list(software))}."]
+    )
     cited = [f"{name}. {where}" for name, where in _REFERENCES.items() if name in paragraph]
     return Methods(paragraph, cited)
 
 
 def _current(steps: list[Step]) -> list[Step]:
     """Leave out the estimates and tests that a later run has replaced."""
-    replaceable = "deconvolve", "differential", "bumphunt"
+    replaceable = "deconvolve", "all_models", "mask_probes", "differential", "bumphunt"
     last = {step.name: step for step in steps if step.name in replaceable}
     return [step for step in steps if last.get(step.name, step) is step]
 
@@ -135,13 +139,30 @@ def _deconvolve(step: Step) -> str:
     )
 
 
+def _mask_probes(step: Step) -> str:
+    masked = step.arguments["masked_probes"]
+    text = f"{count(masked, 'probe')} that cross-hybridise or lie on a common SNP were not tested."
+    return text * bool(masked)
+
+
 def _differential(step: Step) -> str:
     given = step.arguments
-    reference = "per unit" if given["reference"] is None else f"against {given['reference']}"
-    text = (
-        f"At each probe, the effect of {given['variable']} ({reference}) was tested "
-        f"{_MODELS[given['model']]} (model {given['model']} of Montaño et al. 2013)"
+    fits = list(strata.described(given).values())
+    reference = fits[0]["reference"]
+    sides = "per unit" if reference is None else f"against {reference}"
+    if given.get("contrasts") or (reference is None and ":" in given["variable"]):
+        sides = _joined(given.get("contrasts") or ["an interaction"])
+    how = f"{_MODELS[given['model']]} (model {given['model']} of Montaño et al. 2013)"
+    if given.get("sorted"):
+        how = "in sorted nuclei" + ", within each type" * (given["sorted"] != given["variable"])
+    reasons = Counter(why.partition(" of ")[0] for why in given.get("left_out", {}).values())
+    text = "".join(
+        f"The tests left out {count(n, 'sample')} ({why}). " for why, n in reasons.items()
     )
+    text += f"At each probe, the effect of {given['variable']} ({sides})"
+    text += " on M-values" * (given.get("scale") == "m") + f" was tested {how}"
+    if given.get("by"):
+        text += f", separately for each {given['by']}"
     if given["covariates"]:
         by_type = " in each cell type" * (given["model"] == "M2")
         text += f", with terms for {_joined(given['covariates'])}{by_type}"
@@ -149,17 +170,21 @@ def _differential(step: Step) -> str:
         text += f", allowing for {_joined(given['technical'])} in the bulk"
     if given["block"]:
         text += f", taking samples of one {given['block']} as correlated"
-    if given["proportion_change"] is not None:
+    changes = [fit["proportion_change"] for fit in fits if fit["proportion_change"]]
+    factors, most = max(fit["hidden_factors"] for fit in fits), "up to " * (len(fits) > 1)
+    if changes and given["model"] != "M1":
         text += (
             ". The proportions were first denoised with the genome-wide data, which moved them by "
-            f"SD {given['proportion_change']:.3f}, and the model was adjusted for "
-            f"{count(given['hidden_factors'], 'hidden factor')}"
+            f"{most}SD {max(changes):.3f}"
         )
-    if given["curved"]:
+    if factors:
+        text += f". The model was adjusted for {most}{count(factors, 'hidden factor')}"
+    if any(fit["curved"] for fit in fits):
         text += ", with random effects for curvature in composition"
     return (
         f"{text}. Variances were moderated (Smyth 2004), and the false discovery rate controlled "
-        "within each cell type and contrast (Benjamini and Hochberg 1995)."
+        f"within each {'stratum, ' * bool(given.get('by'))}cell type and contrast "
+        "(Benjamini and Hochberg 1995)."
     )
 
 
@@ -188,6 +213,8 @@ _SENTENCES: dict[str, Callable[[Step], str]] = {
     "dasen": _dasen,
     "r.apply": lambda step: f"The data was passed through {step.arguments['function']} in R.",
     "deconvolve": _deconvolve,
+    "all_models": lambda _: "Covariates came from the 15 brain models of Hannon et al. 2024.",
+    "mask_probes": _mask_probes,
     "differential": _differential,
     "bumphunt": _bumphunt,
 }

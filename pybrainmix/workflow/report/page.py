@@ -8,12 +8,13 @@ import jinja2
 from pybrainmix import __version__
 from pybrainmix._core import provenance
 from pybrainmix.workflow.report import figures, findings, methods, tables
+from pybrainmix.workflow.report.composition import composition_test
 from pybrainmix.workflow.results import Results
 
 
 def write_report(results: Results, path: Path) -> None:
     """Write one HTML file that holds all its figures, and needs no scripts and no network."""
-    composition = findings.composition_test(results)
+    composition = composition_test(results)
     sites, regions = tables.top_sites(results.sites), tables.top_regions(results.regions)
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -22,6 +23,7 @@ def write_report(results: Results, path: Path) -> None:
     page = environment.from_string(template).render(
         version=__version__,
         results=results,
+        unit=tables.unit(results.sites),
         record=provenance.info(results.adata),
         findings=findings.all_findings(results, composition, sites, regions),
         regions=tables.of_regions(regions),

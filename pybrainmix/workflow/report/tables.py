@@ -7,6 +7,7 @@ from anndata import AnnData
 
 from pybrainmix import pp
 from pybrainmix.pl._composition import cell_type_labels
+from pybrainmix.workflow import strata
 
 ALPHA = 0.05
 _TOP = 10
@@ -52,6 +53,11 @@ def effect(estimate: float) -> str:
     return f"{estimate:+.2g}".replace("-", "−")
 
 
+def unit(sites: pd.DataFrame | None) -> str:
+    """Name what the effects are differences in."""
+    return "M-value" if sites is not None and sites.attrs["scale"] == "m" else "beta"
+
+
 def place(region: pd.Series) -> str:
     """Return a region as a genome browser takes it."""
     return f"{region['chrom']}:{region['start']:,}-{region['end']:,}"
@@ -66,7 +72,7 @@ def top_sites(sites: pd.DataFrame | None) -> pd.DataFrame | None:
 
 def top_regions(regions: pd.DataFrame | None) -> pd.DataFrame | None:
     """Return the strongest regions."""
-    return None if regions is None else regions.head(_TOP)
+    return None if regions is None else strata.strongest_first(regions).head(_TOP)
 
 
 def of_sites(top: pd.DataFrame | None) -> Table | None:
@@ -86,6 +92,8 @@ def of_sites(top: pd.DataFrame | None) -> Table | None:
         "p": list(map(p_value, top["p_value"])),
         "FDR": list(map(p_value, top["fdr"])),
     }
+    if "p_overall" in top:
+        numbers["p, all levels"] = list(map(p_value, top["p_overall"]))
     footnote = "† Impossible: it would move a beta by more than 1." * bool(top["impossible"].any())
     return Table(words | _effects(top), numbers, list(top["fdr"] < ALPHA), footnote)
 
@@ -112,14 +120,14 @@ def of_composition(adata: AnnData, test: pd.DataFrame | None) -> Table | None:
     footnote = f"The strongest {2 * _TOP} of {len(test)} tests." * (len(test) > 2 * _TOP)
     test = test.sort_values("p_value").head(2 * _TOP).sort_index()
     labels = cell_type_labels(adata)
-    means = pd.DataFrame(adata.obsm["proportions"]).rename(columns=str).mean()
     words = {
+        **_strata(test),
         "Cell type": [labels.get(name, name) for name in test["outcome"]],
         "Contrast": list(test["contrast"]),
     }
     ends = zip(_signed(test["ci_low"]), _signed(test["ci_high"]), strict=True)
     numbers = {
-        "Mean proportion": [f"{means[name]:.3f}" for name in test["outcome"]],
+        "Mean proportion": [f"{mean:.3f}" for mean in test["mean"]],
         "Effect": _signed(test["estimate"]),
         "95% interval": list(map(" to ".join, ends)),
         "p": list(map(p_value, test["p_value"])),
@@ -130,18 +138,25 @@ def of_composition(adata: AnnData, test: pd.DataFrame | None) -> Table | None:
 def of_checks(screened: AnnData) -> Table:
     """Lay out what each check found, or why it did not run."""
     not_run = pp.qc_summary(screened).not_run
+    checks = _CHECKS | (
+        {"sorting": "Sorting of nuclei"} if "qc_sorting_pass" in screened.obs else {}
+    )
     outcomes, marked = [], []
-    for name in _CHECKS:
+    for name in checks:
         passed = screened.obs.get(f"qc_{name}_pass")
         failed = 0 if passed is None else int((~passed.astype(bool)).sum())
         outcome = f"Flagged {count(failed, 'sample')}" if failed else "Flagged none"
         outcomes.append(f"Did not run: {not_run[name]}" if name in not_run else outcome)
         marked.append(failed > 0)
-    return Table({"Check": list(_CHECKS.values()), "Outcome": outcomes}, {}, marked)
+    return Table({"Check": list(checks.values()), "Outcome": outcomes}, {}, marked)
+
+
+def _strata(table: pd.DataFrame) -> dict[str, list[str]]:
+    return {"Stratum": list(table["stratum"])} if "stratum" in table else {}
 
 
 def _effects(top: pd.DataFrame) -> dict[str, list[str]]:
-    words = {"Cell type": list(top["cell_type"]), "Contrast": list(top["contrast"])}
+    words = {**_strata(top), "Cell type": list(top["cell_type"]), "Contrast": list(top["contrast"])}
     if "gene" not in top:
         return words
     genes = ("" if pd.isna(names) else str(names) for names in top["gene"])

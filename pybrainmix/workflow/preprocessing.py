@@ -1,0 +1,48 @@
+"""From raw data to normalised betas. Each step is skipped where the input has it behind it."""
+
+import numpy as np
+from anndata import AnnData
+
+from pybrainmix import pp
+from pybrainmix._core import container, provenance
+from pybrainmix._core.engines import Engine
+from pybrainmix._core.messages import log
+from pybrainmix._stats import Array
+
+
+def has_had(adata: AnnData, step: str) -> bool:
+    """Tell whether a step is on record."""
+    return any(done.name == step for done in provenance.steps(adata))
+
+
+def without_failures(adata: AnnData) -> AnnData:
+    """Drop the samples that failed quality control, and say why."""
+    passed = adata.obs["qc_pass"].to_numpy(bool)
+    reasons = pp.qc_summary(adata).failed
+    for name in adata.obs_names[~passed]:
+        log.info("Removed %s: %s.", name, "; ".join(reasons.get(name, ["qc_pass is false"])))
+    if not passed.any():
+        raise ValueError("Every sample failed quality control. `pybrainmix qc` reports why.")
+    return only(adata, passed)
+
+
+def only(adata: AnnData, samples: Array) -> AnnData:
+    """Keep the samples of a boolean mask, without a copy if that is all of them."""
+    return adata if samples.all() else container.subset(adata, samples, np.ones(adata.n_vars, bool))
+
+
+def filtered(adata: AnnData, engine: Engine) -> AnnData:
+    """Apply pfilter, where there are detection p-values that it has not yet seen."""
+    if "detection_p" in adata.layers and not has_had(adata, "pfilter"):
+        return pp.pfilter(adata, engine=engine)
+    return adata
+
+
+def normalise(adata: AnnData, engine: Engine, within: str | None = None) -> None:
+    """Apply dasen, where there are raw intensities."""
+    if done := provenance.normalisations(adata):
+        log.info("The data is normalised already (%s).", ", ".join(done))
+    elif "meth" in adata.layers:
+        pp.dasen(adata, groupby=within, engine=engine)
+    else:
+        log.info("The data holds no intensities, so its betas are taken as they are.")

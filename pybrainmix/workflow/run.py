@@ -1,0 +1,143 @@
+"""`pybrainmix.run`: the main job."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from anndata import AnnData
+
+from pybrainmix._core.container import Scale
+from pybrainmix._core.engines import Engine
+from pybrainmix._core.files import PathLike
+from pybrainmix._core.manifest import ManifestLike
+from pybrainmix.panels import Panel
+from pybrainmix.panels._published import resolve
+from pybrainmix.tl._betas import Scale as TestScale
+from pybrainmix.tl._composition import CellTypes
+from pybrainmix.tl._design import Model
+from pybrainmix.tl._samples import Missing
+from pybrainmix.tl._terms import Names, as_list
+from pybrainmix.workflow.analysis import Analysis, Checks
+from pybrainmix.workflow.inputs import Source
+from pybrainmix.workflow.pipeline import execute
+from pybrainmix.workflow.results import Results
+from pybrainmix.workflow.running import running
+
+
+def run(
+    input: PathLike | AnnData,
+    variable: str,
+    *,
+    out: PathLike,
+    covariates: Names = (),
+    technical: Names = (),
+    block: str | None = None,
+    independent_samples: bool = False,
+    reference: object = None,
+    contrasts: Names = (),
+    by: str | None = None,
+    missing: Missing = "error",
+    model: Model | None = None,
+    test_scale: TestScale = "beta",
+    cell_types: CellTypes = None,
+    panel: Panel | PathLike | None = None,
+    sorted: str | None = None,
+    keep_masked_probes: bool = False,
+    manifest: ManifestLike | None = None,
+    sample_sheet: PathLike | None = None,
+    name: str | None = None,
+    scale: Scale | None = None,
+    engine: Engine = "native",
+    resamples: int = 1000,
+    seed: int = 0,
+    sex: str | None = None,
+    sex_codes: Mapping[Any, str] | None = None,
+    donor: str | None = None,
+    skip_checks: Names = (),
+    out_of_core: bool | None = None,
+    scheduler: str | None = None,
+    force: bool = False,
+    quiet: bool = False,
+) -> Results:
+    """Go from raw data to cell-type-specific sites and regions, as `pybrainmix run` does.
+
+    It runs quality control, pfilter, dasen, deconvolution, site models and regions, and skips the
+    steps that the input has behind it. Each option is the command's flag of the same name.
+
+    Parameters
+    ----------
+    input
+        An IDAT folder, a table, an R file, an h5ad file, a zarr store, or an AnnData, which is
+        not changed.
+    variable, covariates, technical, reference, contrasts, by, missing, cell_types
+        As in `tl.fit`. Covariates such as "best_estimates" and "cetygo" are computed if need be.
+    out
+        The folder for the report, the tables and the preprocessed data.
+    block
+        A column whose samples are not independent. By default the tests block on the donor, where
+        a column such as Individual_ID repeats or the SNP probes show it.
+    independent_samples
+        Do not look for repeated donors.
+    model
+        "M2", the default, tests each cell type; "M3" the bulk, adjusted for composition; "M1" the
+        bulk, unadjusted. M2 and M3 leave out the samples whose CETYGO is above 0.1.
+    test_scale
+        "m" tests M-values, under M1 or M3. It is the `scale` of `tl.fit`.
+    panel
+        A Panel, the name of a published one, or a panel file. By default the input's own
+        proportions are used, or else "brain-1-anova".
+    sorted
+        The column that names the cell type of sorted nuclei. The sort is checked, and each type
+        is normalised and tested on its own.
+    keep_masked_probes
+        Test the cross-hybridising and SNP probes too.
+    manifest, sample_sheet, name, scale
+        As in the readers of `io`. `scale` says what the values of a table are.
+    engine
+        "native" or "r": what reads and preprocesses the data.
+    resamples, seed
+        For the regions' null.
+    sex, sex_codes, donor, skip_checks
+        As in `pp.qc`. Skipping "sorting" takes data that looks sorted as bulk tissue.
+    out_of_core, scheduler
+        Whether the matrices stay on disk, as by default those of a zarr store and of an IDAT
+        folder too large for memory do; and the address of a Dask scheduler to work on.
+    force
+        Replace earlier results.
+    quiet
+        Show neither the log nor the warnings. These still reach the report.
+
+    Returns
+    -------
+    Results
+        With `sites`, `regions`, `adata`, `fit`, `left_out` and `warnings`.
+    """
+    with running(quiet=quiet):
+        analysis = Analysis(
+            variable,
+            covariates=as_list(covariates),
+            technical=as_list(technical),
+            model=model or ("M1" if sorted else "M2"),
+            cell_types=cell_types,
+            block=block,
+            independent_samples=independent_samples,
+            reference=reference,
+            contrasts=as_list(contrasts),
+            by=by,
+            missing=missing,
+            test_scale=test_scale,
+            sorted=sorted,
+            panel=None if panel is None else resolve(panel),
+            keep_masked_probes=keep_masked_probes,
+            n_resamples=resamples,
+            seed=seed,
+        )
+        return execute(
+            Source(input, manifest, sample_sheet, engine, name, scale),
+            Path(out).expanduser(),
+            analysis,
+            Checks(sex, sex_codes, donor, as_list(skip_checks)),
+            force=force,
+            out_of_core=out_of_core,
+            scheduler=scheduler,
+        )
