@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from pybrainmix._core.files import PathLike, atomic
+from pybrainmix._core.files import PathLike, atomic, is_gzipped
 from pybrainmix._core.messages import require_choice
 from pybrainmix._robjects.files import SUFFIXES as R_SUFFIXES
 
@@ -44,8 +44,7 @@ def write(panel: Mapping[str, Any], path: PathLike) -> None:
     lines = ",\n".join(map(json.dumps, markers.values()))
     content = f'{{\n{fields}"markers": [\n{lines}\n]}}\n'.encode()
     with atomic(path) as draft:
-        zipped = path.suffix.lower() == ".gz"
-        draft.write_bytes(gzip.compress(content, mtime=0) if zipped else content)
+        draft.write_bytes(gzip.compress(content, mtime=0) if is_gzipped(path) else content)
 
 
 def _rows(table: pd.DataFrame | None) -> list[tuple[Any, list[float]]]:

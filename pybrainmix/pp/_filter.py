@@ -25,6 +25,7 @@ def filter_probes(
     cross_hybridising: bool = True,
     snps: bool = True,
     exclude: PathLike | Iterable[str] | None = None,
+    encoding: str = "utf-8",
 ) -> AnnData:
     """Drop the probes that studies usually leave out.
 
@@ -48,6 +49,8 @@ def filter_probes(
         Pidsley et al., and those in Zhou et al.'s masks of common variants.
     exclude
         More probes to drop: names, or a text file or workbook in which every name counts.
+    encoding
+        That of the text file.
 
     Returns
     -------
@@ -66,7 +69,7 @@ def filter_probes(
     if non_cpg:
         masks["non_cpg"] = np.isin(np.asarray(adata.var_names, dtype="U3"), ["ch.", "nv-"])
     if exclude is not None:
-        masks["exclude"] = _own_list(adata.var_names, exclude)
+        masks["exclude"] = _own_list(adata.var_names, exclude, encoding)
     wanted = {"cross_hybridising": cross_hybridising, "snps": snps}
     published = masked(adata, [reason for reason, on in wanted.items() if on])
     masks |= published.probes
@@ -93,10 +96,10 @@ def filter_probes(
     return result
 
 
-def _own_list(probes: pd.Index, source: PathLike | Iterable[str]) -> Array:
+def _own_list(probes: pd.Index, source: PathLike | Iterable[str], encoding: str) -> Array:
     """A base name takes all its replicates. A suffixed name takes its own probe, on any array."""
     if isinstance(source, str | os.PathLike):
-        source = read_names(Path(source).expanduser())
+        source = read_names(Path(source).expanduser(), encoding)
     names = pd.Index([str(name).strip() for name in source], dtype=object)
     wanted = names.str.lower()
     mask = base_names(probes).str.lower().isin(wanted)

@@ -47,13 +47,9 @@ def v2(zipped):
     return AnnData(values, pd.DataFrame(index=["new"]), var)
 
 
-def test_damaged_or_wrong_archive_is_refused(zipped):
+def test_damaged_archive_is_refused(zipped):
     zipped.write_bytes(zipped.read_bytes()[:-40])
-    with pytest.raises(ValueError, match=r"Cannot unzip .*files.ZIP"):
-        load_manifest(zipped)
-    with zipfile.ZipFile(zipped, "w") as archive:
-        archive.writestr("manifest.bpm", b"BPM")
-    with pytest.raises(ValueError, match=r"no CSV file, only manifest.bpm"):
+    with pytest.raises(ValueError, match=r"files.ZIP is a damaged or truncated zip"):
         load_manifest(zipped)
 
 

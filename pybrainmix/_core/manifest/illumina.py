@@ -2,20 +2,16 @@
 
 import csv
 import re
-import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import IO
 
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from pybrainmix._core import delimited
 from pybrainmix._core.downloads import parsed_once
-from pybrainmix._core.files import open_bytes
+from pybrainmix._core.files import extension
 from pybrainmix._core.manifest.published import ARRAYS
 from pybrainmix._core.manifest.table import (
     COLUMNS_VERSION,
@@ -30,6 +26,7 @@ from pybrainmix._core.manifest.table import (
 from pybrainmix._core.messages import listing
 from pybrainmix._core.obs import plain_name
 from pybrainmix._core.provenance import UNKNOWN
+from pybrainmix._core.text import at_most
 
 _LABEL = pa.dictionary(pa.int32(), pa.string())
 # Our name for a column: its type, and Illumina's names for it on the different arrays.
@@ -48,12 +45,10 @@ _COLUMNS = {
     "on_27k": (pa.string(), ["methyl27_loci"]),
 }
 _OLDER_ARRAYS = ["on_epic", "on_450k", "on_27k"]
-_HEADING_BYTES = 100_000
-_MOST_BYTES = 2 * 10**9
+_MOST_TEXT = 2**31
 _REQUIRED = ["probe", "address_a", "address_b", "channel"]
 _BUILDS = {"36": "hg18", "18": "hg18", "37": "hg19", "19": "hg19", "38": "hg38"}
-_HEADER = re.compile(rb"(?i)(?<![^\r\n])[^\r\n]*Ilmn[ _]?ID[^\r\n]*")
-_CONTROLS = re.compile(rb"\[(?i:controls)\]")
+_CONTROLS = re.compile(r"\[(?i:controls)\]")
 
 
 def read_illumina(path: Path) -> Manifest:
@@ -77,53 +72,24 @@ def _read(path: Path, stamp: str) -> Manifest:
     )
 
 
-@contextmanager
-def _open_zipped(path: Path) -> Iterator[IO[bytes]]:
-    """Open an archive's largest CSV file. Illumina packs notes and lists of probes beside it."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            tables = [m for m in archive.infolist() if m.filename.lower().endswith(".csv")]
-            if not tables:
-                raise ValueError(
-                    f"{path} holds no CSV file, only {listing(archive.namelist(), 3) or 'nothing'}"
-                    ". Download the manifest in CSV format."
-                )
-            with archive.open(max(tables, key=lambda member: member.file_size)) as stream:
-                yield stream
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise ValueError(f"Cannot unzip {path} ({error}). Download it again.") from error
+def _find_header(rows: delimited.Rows) -> int | None:
+    return next((i for i, row in enumerate(rows) if "ilmnid" in map(plain_name, row)), None)
 
 
 def _parse(path: Path) -> pd.DataFrame:
     """Return the probes, with the controls and genome build in `attrs`."""
-    with _open_zipped(path) if path.suffix.lower() == ".zip" else open_bytes(path) as stream:
-        content = bytearray(stream.read(_HEADING_BYTES))
-        header = _HEADER.search(bytes(content))
-        while header and (more := stream.read(2**24)):
-            content += more
-            if len(content) > _MOST_BYTES:
-                raise ValueError(
-                    f"{path} holds over {_MOST_BYTES // 10**9} GB, more than any manifest."
-                )
-    if header is None:
+    grid = delimited.locate(path, _find_header) if extension(path) != ".bpm" else None
+    if grid is None:
         raise ValueError(
             f"{path} is not an Illumina manifest: it has no column IlmnID. "
             "Give the manifest's CSV file, not its .bpm file."
         )
-    delimiter = max(",;\t", key=lambda mark: header[0].count(mark.encode()))
-    section = _CONTROLS.search(content, header.end())
-    end = len(content)
-    if section:
-        end = max(content.rfind(newline, 0, section.start()) for newline in (b"\n", b"\r"))
+    body, below = _sections(grid)
     try:
-        names = next(csv.reader([header[0].decode("utf-8-sig")], delimiter=delimiter))
-        body: bytes | memoryview = memoryview(content)[header.end() : end]
-        if any(name.startswith(" ") for name in names):
-            body = re.sub(rb"(?<=[,;\t]) +", b"", body)
-        assay = _read_assay(body, names, delimiter)
-        rows = csv.reader(content[end:].decode().splitlines(), delimiter=delimiter)
-        controls = [[r[0], r[1], r[3]] for r in rows if len(r) > 3 and r[0].strip().isdecimal()]
-    except ValueError as error:
+        assay = _read_assay(body, grid.header, grid.delimiter)
+        rows = delimited.split(below.splitlines(), grid.delimiter)
+        controls = [[r[0], r[1], r[3]] for r in rows if len(r) > 3 and r[0].isdecimal()]
+    except (ValueError, csv.Error) as error:
         raise ValueError(f"Cannot read the manifest {path}: {error}") from error
 
     table = probe_table(*(assay[name] for name in _REQUIRED))
@@ -140,7 +106,24 @@ def _parse(path: Path) -> pd.DataFrame:
     return table
 
 
-def _read_assay(body: bytes | memoryview, header: list[str], delimiter: str) -> pd.DataFrame:
+def _sections(grid: delimited.Grid) -> tuple[bytearray, str]:
+    """Return the rows of probes, ready for Arrow, and the text from [Controls] on."""
+    body, below, skip = bytearray(), list[str](), grid.start
+    for whole in at_most(_MOST_TEXT, grid.source.pieces(), grid.source.path):
+        piece, skip = whole[skip:], max(skip - len(whole), 0)
+        if below:
+            below.append(piece)
+            continue
+        if section := _CONTROLS.search(piece):
+            line = piece.rfind("\n", 0, section.start()) + 1
+            piece, below = piece[:line], [piece[line:]]
+        if f"{grid.delimiter} " in piece:
+            piece = re.sub(rf"(?<={re.escape(grid.delimiter)}) +", "", piece)
+        body += piece.encode()
+    return body, "".join(below)
+
+
+def _read_assay(body: bytearray, header: list[str], delimiter: str) -> pd.DataFrame:
     ours = {plain_name(theirs): name for name, (_, known) in _COLUMNS.items() for theirs in known}
     names = [ours.get(plain_name(name), str(i)) for i, name in enumerate(header)]
     if absent := [_COLUMNS[name][1][0] for name in _REQUIRED if name not in names]:
