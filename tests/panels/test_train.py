@@ -1,9 +1,11 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import pybrainmix as pbm
-from pybrainmix._stats.deconvolve import idol, markers, projection
+from pybrainmix._stats.deconvolve import covariance, idol, markers, projection
 from pybrainmix.panels._reference import Reference
 from tests.panels.references import Tissue, golden_reference, rmse
 from tests.support import table
@@ -207,3 +209,14 @@ def test_small_but_clear_differences_are_markers():
     reference = Tissue(2).sorted(3)
     reference.X = 0.5 + (reference.X - 0.5) / 5
     assert len(pbm.panels.train(reference, "cell_type").means) > 190
+
+
+def test_many_samples_give_the_covariance_of_the_exact_solver(monkeypatch):
+    betas = Tissue(factors=0.02).sorted(150).X[:, :300].astype(float)
+    model, codes = partial(covariance.correlated, 1.0), np.arange(len(betas)) % 3
+    truncated = covariance.fit(model, betas, codes)[1]
+    monkeypatch.setattr(covariance, "_MOST_EXACT", len(betas))
+    exact = covariance.fit(model, betas, codes)[1]
+    np.testing.assert_allclose(truncated.variance, exact.variance, rtol=0.05)
+    leading = [np.abs(noise.factors[:, :3]) for noise in (truncated, exact)]
+    np.testing.assert_allclose(*leading, atol=1e-5)

@@ -15,6 +15,7 @@ from pybrainmix._stats.deconvolve.markers import ARRAY_NOISE, by_anova, moments
 _FOLDS = 10
 _LEAST_DF = 4
 _MAX_FACTORS = 60
+_MOST_EXACT, _POWER_ITERATIONS = 400, 3
 _LEADING = 6
 _PRIOR_DF = 10
 _TAPER = 4
@@ -53,9 +54,12 @@ def equal(residuals: Array, df: int) -> Noise:
 
 def independent(residuals: Array, df: int) -> Noise:
     """Give each marker its own variance, shrunk toward the mean of all."""
-    squares = (residuals**2).sum(axis=0)
-    variance = (squares + _PRIOR_DF * squares.mean() / max(df, 1)) / (df + _PRIOR_DF)
-    return equal(residuals, df)._replace(variance=variance + ARRAY_NOISE)
+    squares = np.einsum("ij,ij->j", residuals, residuals)
+    return equal(residuals, df)._replace(variance=_shrunk(squares, df))
+
+
+def _shrunk(squares: Array, df: int) -> Array:
+    return (squares + _PRIOR_DF * squares.mean() / max(df, 1)) / (df + _PRIOR_DF) + ARRAY_NOISE
 
 
 def correlated(penalty: Array | float, residuals: Array, df: int) -> Noise:
@@ -64,17 +68,37 @@ def correlated(penalty: Array | float, residuals: Array, df: int) -> Noise:
     Only the first few components are taken out of the variances, which must keep degrees of
     freedom. `penalty` multiplies the variances.
     """
-    scaled = residuals / (independent(residuals, df).variance * penalty)
-    components = np.linalg.eigh(scaled @ residuals.T)[1][:, ::-1].T @ residuals
+    squares = np.einsum("ij,ij->j", residuals, residuals)
+    scores = _leading_scores(residuals / np.sqrt(_shrunk(squares, df) * penalty))
+    components = scores.T @ residuals
     leading = min(_LEADING, df // 2)
-    variance = independent(components[leading:], df - leading).variance * penalty
-    return Noise(variance, components[: min(df, _MAX_FACTORS)].T / np.sqrt(max(df, 1)))
+    left = np.maximum(squares - (components[:leading] ** 2).sum(axis=0), 0)
+    factors = components[: min(df, _MAX_FACTORS)].T / np.sqrt(max(df, 1))
+    return Noise(_shrunk(left, df - leading) * penalty, factors)
+
+
+def _leading_scores(matrix: Array) -> Array:
+    """Return the leading left singular vectors, at a cost that is linear in the samples.
+
+    Many samples are first cut down to the subspace that a few power iterations find. Those start
+    among the markers, so the order of the samples does not matter.
+    """
+    if len(matrix) <= _MOST_EXACT:
+        return np.linalg.eigh(matrix @ matrix.T)[1][:, ::-1][:, :_MAX_FACTORS]
+    start = np.random.default_rng(0).standard_normal((matrix.shape[1], _MAX_FACTORS + 20))
+    rough, directions = matrix.astype(np.float32), start.astype(np.float32)
+    for _ in range(_POWER_ITERATIONS):
+        directions = np.linalg.qr(rough.T @ (rough @ directions))[0]
+    basis = np.linalg.qr((rough @ directions).astype(float))[0]
+    return basis @ _leading_scores(basis.T @ matrix)
 
 
 def fit(model: Model, betas: Array, codes: Array) -> tuple[Array, Noise]:
     """Return the profiles, markers × cell types, and the covariance about them."""
     means = moments(betas, codes).means
-    return means.T, model(np.nan_to_num(betas - means[codes]), len(betas) - len(means))
+    residuals = betas - means[codes]
+    residuals[np.isnan(residuals)] = 0
+    return means.T, model(residuals, len(betas) - len(means))
 
 
 def _estimator(profiles: Array, noise: Noise, *, sum_to_one: bool) -> tuple[Array, Array]:
