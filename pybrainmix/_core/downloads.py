@@ -16,9 +16,11 @@ from pybrainmix._core.files import atomic
 from pybrainmix._core.messages import log
 
 HOST = "https://raw.githubusercontent.com"
-# In seconds: the waits between attempts, and for a silent server.
+# In seconds: the waits between attempts; and for a connection, then for a silent server.
 _PAUSES = 0.5, 2, 6
-_TIMEOUT = 30
+_TIMEOUT = 10, 30
+# A host that no attempt reached gets one attempt a file until it answers, so offline work is quick.
+_unreachable: set[str] = set()
 
 
 def cache_folder() -> Path:
@@ -79,13 +81,16 @@ class Download:
         import requests
 
         log.info("Downloading %s.", self.url)
-        for pause in (*_PAUSES, None):
+        for pause in (*(() if HOST in _unreachable else _PAUSES), None):
             try:
                 reply = requests.get(self.url, timeout=_TIMEOUT)
             except requests.RequestException as error:
                 # requests marks a fault of the address itself as a ValueError.
                 failure, may_pass = type(error).__name__, not isinstance(error, ValueError)
+                if pause is None and isinstance(error, requests.ConnectionError):
+                    _unreachable.add(HOST)
             else:
+                _unreachable.discard(HOST)
                 if not reply.ok:
                     failure = f"HTTP {reply.status_code} {reply.reason}".strip()
                     may_pass = reply.status_code in (408, 429) or reply.status_code >= 500

@@ -29,6 +29,7 @@ def convert(
     ] = "SummarizedExperiment",
     name: options.Name = None,
     scale: options.Scale = None,
+    encoding: options.Encoding = "utf-8",
     manifest: options.Manifest = None,
     sample_sheet: options.SampleSheet = None,
     force: options.Force = False,
@@ -44,5 +45,5 @@ def convert(
     from pybrainmix.workflow.convert import convert
     from pybrainmix.workflow.inputs import Source
 
-    given = Source(source, manifest, sample_sheet, "native", name, scale)
+    given = Source(source, manifest, sample_sheet, "native", name, scale, encoding)
     convert(given, target, cls=cls, force=force)

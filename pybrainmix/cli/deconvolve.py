@@ -29,6 +29,7 @@ def deconvolve(
     sample_sheet: options.SampleSheet = None,
     name: options.Name = None,
     scale: options.Scale = None,
+    encoding: options.Encoding = "utf-8",
     engine: options.Engine = "native",
     force: options.Force = False,
     quiet: options.Quiet = False,
@@ -46,5 +47,5 @@ def deconvolve(
     from pybrainmix.workflow.deconvolve import deconvolve
     from pybrainmix.workflow.inputs import Source
 
-    given = Source(source, manifest, sample_sheet, engine, name, scale)
+    given = Source(source, manifest, sample_sheet, engine, name, scale, encoding)
     deconvolve(given, out, panel, force=force, method=method, constraint=constraint)

@@ -37,6 +37,7 @@ Scale = Annotated[
     Literal["beta", "m", "percent"] | None,
     typer.Option(case_sensitive=False, help="What a table's values are, if it does not say."),
 ]
+Encoding = Annotated[str, typer.Option(help="Of the text files read, such as cp1252.")]
 Engine = Annotated[
     Literal["native", "r"],
     typer.Option(case_sensitive=False, help="What reads and preprocesses the data."),
@@ -69,6 +70,9 @@ Sex = Annotated[
 SexCodes = Annotated[str | None, typer.Option(help="What coded sexes mean, as 1=M,2=F.")]
 Donor = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="The donor, if its name is unusual.")
+]
+Age = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="The age in years, if its name is unusual.")
 ]
 
 

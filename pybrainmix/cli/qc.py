@@ -10,10 +10,12 @@ def qc(
     sample_sheet: options.SampleSheet = None,
     name: options.Name = None,
     scale: options.Scale = None,
+    encoding: options.Encoding = "utf-8",
     engine: options.Engine = "native",
     sex: options.Sex = None,
     sex_codes: options.SexCodes = None,
     donor: options.Donor = None,
+    age: options.Age = None,
     skip_checks: options.SkipChecks = None,
     out_of_core: options.OutOfCore = None,
     scheduler: options.Scheduler = None,
@@ -33,10 +35,10 @@ def qc(
     from pybrainmix.workflow.pipeline import execute
 
     execute(
-        Source(source, manifest, sample_sheet, engine, name, scale),
+        Source(source, manifest, sample_sheet, engine, name, scale, encoding),
         out,
         None,
-        Checks(sex, options.codes(sex_codes), donor, options.names(skip_checks)),
+        Checks(sex, options.codes(sex_codes), donor, age, options.names(skip_checks)),
         force=force,
         out_of_core=out_of_core,
         scheduler=scheduler,

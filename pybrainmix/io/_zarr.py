@@ -84,7 +84,7 @@ def write_zarr(adata: AnnData, path: PathLike) -> None:
     matrices: dict[str, Matrix] = {"X": container.betas(adata)}
     matrices |= {f"layers/{name}": adata.layers[name] for name in container.layer_names(adata)}
     matrices |= {f"obsm/{name}": value for name, value in adata.obsm.items() if is_lazy(value)}
-    with writing(path), atomic(path) as draft:
+    with atomic(path) as draft:
         write_annotations(adata, draft)
         targets = {Tiles.create(draft / key, m.shape, m.dtype): m for key, m in matrices.items()}
         lazy.store(targets, f"Writing {path.name}")

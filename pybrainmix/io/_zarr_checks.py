@@ -15,7 +15,7 @@ from pybrainmix.io._stored_size import TEXT_BYTES, require_few, require_plausibl
 
 METADATA = "zarr.json", ".zgroup", ".zarray"
 # Other writers leave out a chunk that is all zeros or empty text, which no part of these can be.
-_NEVER_BLANK = "X", "layers/meth", "layers/unmeth", "obsm/snps", "var/pos/values"
+_NEVER_BLANK = "X", "layers/meth", "layers/unmeth", "var/pos/values"
 # However little a chunk holds, reading it costs about as much as this many bytes.
 _CHUNK_BYTES = 512
 

@@ -97,7 +97,8 @@ def check_sorting(
     provenance.record(adata, "check_sorting", {**arguments, "failed_samples": failed})
     if donor is None:
         log.info("No column names the donors, so whole sorts are not judged.")
-    log.info("%d of %d sorted samples fail. %s", len(failed), adata.n_obs, listing(failed))
+    named = f": {listing(failed)}" * bool(failed)
+    log.info("%d of %d sorted samples fail%s.", len(failed), adata.n_obs, named)
 
 
 def _donor_codes(values: pd.Series) -> Array:

@@ -37,6 +37,7 @@ class Checks:
     sex: str | None = None
     sex_codes: Mapping[Any, str] | None = None
     donor: str | None = None
+    age: str | None = None
     skip: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -51,7 +52,7 @@ class Checks:
 
     def check(self, samples: pd.DataFrame) -> None:
         """Refuse columns that the samples lack."""
-        for name in filter(None, (self.sex, self.donor)):
+        for name in filter(None, (self.sex, self.donor, self.age)):
             require_choice("sample column", name, samples.columns)
 
 

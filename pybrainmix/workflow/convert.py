@@ -6,7 +6,7 @@ from anndata import AnnData
 
 from pybrainmix import r
 from pybrainmix._core.files import atomic
-from pybrainmix._core.messages import log, require_choice, writing
+from pybrainmix._core.messages import log, require_choice
 from pybrainmix._robjects.files import SUFFIXES
 from pybrainmix.workflow.folder import require_free
 from pybrainmix.workflow.inputs import Source
@@ -29,7 +29,7 @@ def convert(source: Source, target: Path, *, cls: str, force: bool) -> None:
     elif suffix in _TABLES:
         _write_tables(adata, target, beside)
     else:
-        with writing(target), atomic(target) as draft:
+        with atomic(target) as draft:
             adata.write_h5ad(draft)
     log.info("Wrote %d samples × %d probes to %s.", *adata.shape, target)
 

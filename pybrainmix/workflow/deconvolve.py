@@ -9,7 +9,7 @@ from anndata import AnnData
 from pybrainmix import tl
 from pybrainmix._core.messages import log
 from pybrainmix.panels._estimate import Estimator
-from pybrainmix.panels._published import BRAIN_MODELS, resolve
+from pybrainmix.panels._published import BRAIN_MODELS
 from pybrainmix.tl._deconvolve import ALL_MODELS
 from pybrainmix.workflow import preprocessing
 from pybrainmix.workflow.folder import require_free, result_folder
@@ -39,7 +39,7 @@ def deconvolve(source: Source, out: Path, panel: str, *, force: bool, **solver: 
 
 def _estimates(source: Source, panel: str, solver: dict[str, Any]) -> list[pd.DataFrame]:
     run_all = panel.lower() == ALL_MODELS
-    chosen = Estimator.of(resolve(BRAIN_MODELS[0] if run_all else panel), **solver).panel
+    chosen = Estimator.of(source.panel(BRAIN_MODELS[0] if run_all else panel), **solver).panel
     adata = preprocessing.filtered(source.read(), source.engine)
     preprocessing.normalise(adata, source.engine)
     tl.deconvolve(adata, ALL_MODELS if run_all else chosen, **solver)

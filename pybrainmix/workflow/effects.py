@@ -101,24 +101,37 @@ def _test(
     adata = part(candidates, ~candidates.obs_names.isin(plan.left_out))
     technical = [*analysis.technical, *filter(None, [plan.fixed])]
     analysis = replace(analysis, block=plan.block, technical=technical)
-    by, levels = strata.column(adata.obs, analysis)
-    fit = tl.fit(
-        adata,
-        analysis.variable,
-        **analysis.design,
-        scale=analysis.test_scale,
-        by=by,
-        missing=analysis.missing,
-    )
-    sites, regions = strata.labelled(fit.sites(), analysis, levels), None
+    fit = _fit(adata, analysis)
+    sites, regions = strata.labelled(fit.sites(), adata.obs, analysis), None
     if "pos" in adata.var:
         regions = fit.regions(n_resamples=analysis.n_resamples, seed=analysis.seed)
-        regions = strata.labelled(regions, analysis, levels)
+        regions = strata.labelled(regions, adata.obs, analysis)
     left_out = unfit | plan.left_out
     for table in (sites, regions):
         if table is not None:
             table.attrs["dropped"] = list(left_out)
     return Tested(adata, analysis, plan.account, left_out, fit, sites, regions)
+
+
+def _fit(adata: AnnData, analysis: Analysis) -> tl.Fit:
+    return tl.fit(
+        adata,
+        analysis.variable,
+        **analysis.design,
+        scale=analysis.test_scale,
+        by=strata.column(adata.obs, analysis),
+        missing=analysis.missing,
+    )
+
+
+def fit_again(adata: AnnData) -> tuple[tl.Fit, Analysis]:
+    """Return the fit and the options of the `run` that saved this data."""
+    steps = [step for step in provenance.steps(adata) if step.name == "differential"]
+    if not steps or "options" not in steps[-1].arguments:
+        raise ValueError("This data has no record of how to fit it again. Give it to run anew.")
+    analysis = Analysis(**steps[-1].arguments["options"])
+    samples, probes = adata.obs["qc_left_out"] == "", ~adata.var["qc_masked"]
+    return _fit(part(adata, samples.to_numpy(), probes.to_numpy()), analysis), analysis
 
 
 def _in_context(
@@ -141,7 +154,12 @@ def _in_context(
 
 def _record(adata: AnnData, tested: Tested) -> None:
     analysis, sites, regions = tested.analysis, tested.sites, tested.regions
-    given = {**analysis.design, "sorted": analysis.sorted, "left_out": tested.left_out}
+    given: dict[str, object] = {
+        **analysis.design,
+        "sorted": analysis.sorted,
+        "left_out": tested.left_out,
+    }
+    given["options"] = vars(replace(analysis, panel=None))
     provenance.record(adata, "differential", given | sites.attrs)
     log.info("%d of %d site tests have an FDR below 0.05.", (sites["fdr"] < 0.05).sum(), len(sites))
     if regions is None:

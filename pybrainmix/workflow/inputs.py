@@ -7,11 +7,10 @@ from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pybrainmix import io
+from pybrainmix import io, panels
 from pybrainmix._core import container, provenance
 from pybrainmix._core.compute import blocks
 from pybrainmix._core.container import Scale
@@ -24,8 +23,10 @@ from pybrainmix._robjects.files import SUFFIXES
 from pybrainmix.io._h5ad import read_h5ad
 from pybrainmix.io._idat_files import files_below, find_cohort
 from pybrainmix.io._idat_format import read_header
+from pybrainmix.io._sample_table import with_samples
 from pybrainmix.io._sheet import find_sample_sheet
-from pybrainmix.io._table_samples import add_samples
+from pybrainmix.panels import Panel
+from pybrainmix.panels._published import resolve
 
 # The pipeline's peak memory for each address of each IDAT file, with room to spare.
 _BYTES_PER_READING = 25
@@ -42,6 +43,7 @@ class Source:
     engine: Engine = "native"
     name: str | None = None
     scale: Scale | None = None
+    encoding: str = "utf-8"
 
     @property
     def path(self) -> Path:
@@ -66,6 +68,13 @@ class Source:
 
             return [*folders_read(self.given.X), *sheet]
         return [*filter(None, [self.given.filename]), *sheet]
+
+    def panel(self, given: Panel | PathLike) -> Panel:
+        """Return a panel, reading a file of one in the same encoding as the input's."""
+        is_path = isinstance(given, str | os.PathLike) and given not in panels.available()
+        if is_path and (path := Path(str(given)).expanduser()).is_file():
+            return panels.read(path, encoding=self.encoding)
+        return resolve(given)
 
     @property
     def is_lazy(self) -> bool:
@@ -92,8 +101,8 @@ class Source:
         """Return the sample sheet of an IDAT folder, without reading the scans."""
         if self.kind != "idat":
             return None
-        sheet = self.sample_sheet or find_sample_sheet(files_below([self.path]))
-        return io.read_sample_sheet(sheet) if sheet else None
+        sheet = self.sample_sheet or find_sample_sheet(files_below([self.path]), self.encoding)
+        return io.read_sample_sheet(sheet, encoding=self.encoding) if sheet else None
 
     def outgrows_memory(self) -> bool:
         """Tell whether these are IDAT files too large for the memory at hand, and Dask is too."""
@@ -126,22 +135,23 @@ class Source:
                 manifest=self.manifest,
                 engine=self.engine,
                 store=store,
+                encoding=self.encoding,
             )
         if self.kind in ("r", "table"):
             reader = partial(io.read_rds, name=self.name) if self.kind == "r" else io.read_table
             return reader(
-                self.path, manifest=self.manifest, samples=self.sample_sheet, scale=self.scale
+                self.path,
+                manifest=self.manifest,
+                samples=self.sample_sheet,
+                scale=self.scale,
+                encoding=self.encoding,
             )
         return self._completed((io.open_zarr if self.kind == "zarr" else read_h5ad)(self.path))
 
     def _completed(self, adata: AnnData) -> AnnData:
         """Add what the sample sheet and the manifest know to a stored object."""
         if self.sample_sheet:
-            obs, kept = add_samples(adata.obs, self.sample_sheet)
-            adata = (
-                adata if kept.all() else container.subset(adata, kept, np.ones(adata.n_vars, bool))
-            )
-            adata.obs = obs
+            adata = with_samples(adata, self.sample_sheet, self.encoding)
         if self.manifest:
             manifest = load_manifest(self.manifest)
             if "pos" not in adata.var:

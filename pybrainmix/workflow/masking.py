@@ -16,7 +16,7 @@ _KEEP = option("keep_masked_probes", True)
 
 def unreliable(adata: AnnData) -> pd.Index:
     """Return the probes that the published lists name. Invented arrays need no lists."""
-    if not _has_illumina_names(adata):
+    if not has_illumina_names(adata):
         log.info("The probes are not those of an Illumina array, so none is masked.")
         return adata.var_names[:0]
     try:
@@ -45,7 +45,8 @@ def mark(adata: AnnData, probes: pd.Index) -> None:
         )
 
 
-def _has_illumina_names(adata: AnnData) -> bool:
+def has_illumina_names(adata: AnnData) -> bool:
+    """Tell the probes of a real array from invented ones, without a download."""
     array = provenance.info(adata)["array"]
     if array in ARRAYS:
         return True

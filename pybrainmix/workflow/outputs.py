@@ -10,7 +10,6 @@ from pyarrow import csv as arrow_csv
 
 from pybrainmix._core.compute import threads
 from pybrainmix._core.files import atomic
-from pybrainmix._core.messages import writing
 
 _FORMULA = r"^([=+\-@\t\r])"
 _ROWS_PER_PART = 100_000
@@ -34,7 +33,7 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
         return igzip.compress(text, 1, mtime=0) if path.suffix == ".gz" else text
 
     parts = threads.spans(max(len(table), 1), _ROWS_PER_PART)
-    with writing(path), atomic(path) as draft, draft.open("wb") as file:
+    with atomic(path) as draft, draft.open("wb") as file:
         file.writelines(threads.in_threads(encode, parts, f"Writing {path.name}"))
 
 

@@ -11,7 +11,6 @@ from pybrainmix._core.engines import Engine
 from pybrainmix._core.files import PathLike
 from pybrainmix._core.manifest import ManifestLike
 from pybrainmix.panels import Panel
-from pybrainmix.panels._published import resolve
 from pybrainmix.tl._betas import Scale as TestScale
 from pybrainmix.tl._composition import CellTypes
 from pybrainmix.tl._design import Model
@@ -47,12 +46,14 @@ def run(
     sample_sheet: PathLike | None = None,
     name: str | None = None,
     scale: Scale | None = None,
+    encoding: str = "utf-8",
     engine: Engine = "native",
     resamples: int = 1000,
     seed: int = 0,
     sex: str | None = None,
     sex_codes: Mapping[Any, str] | None = None,
     donor: str | None = None,
+    age: str | None = None,
     skip_checks: Names = (),
     out_of_core: bool | None = None,
     scheduler: str | None = None,
@@ -91,13 +92,13 @@ def run(
         is normalised and tested on its own.
     keep_masked_probes
         Test the cross-hybridising and SNP probes too.
-    manifest, sample_sheet, name, scale
+    manifest, sample_sheet, name, scale, encoding
         As in the readers of `io`. `scale` says what the values of a table are.
     engine
         "native" or "r": what reads and preprocesses the data.
     resamples, seed
         For the regions' null.
-    sex, sex_codes, donor, skip_checks
+    sex, sex_codes, donor, age, skip_checks
         As in `pp.qc`. Skipping "sorting" takes data that looks sorted as bulk tissue.
     out_of_core, scheduler
         Whether the matrices stay on disk, as by default those of a zarr store and of an IDAT
@@ -113,6 +114,7 @@ def run(
         With `sites`, `regions`, `adata`, `fit`, `left_out` and `warnings`.
     """
     with running(quiet=quiet):
+        source = Source(input, manifest, sample_sheet, engine, name, scale, encoding)
         analysis = Analysis(
             variable,
             covariates=as_list(covariates),
@@ -127,16 +129,16 @@ def run(
             missing=missing,
             test_scale=test_scale,
             sorted=sorted,
-            panel=None if panel is None else resolve(panel),
+            panel=None if panel is None else source.panel(panel),
             keep_masked_probes=keep_masked_probes,
             n_resamples=resamples,
             seed=seed,
         )
         return execute(
-            Source(input, manifest, sample_sheet, engine, name, scale),
+            source,
             Path(out).expanduser(),
             analysis,
-            Checks(sex, sex_codes, donor, as_list(skip_checks)),
+            Checks(sex, sex_codes, donor, age, as_list(skip_checks)),
             force=force,
             out_of_core=out_of_core,
             scheduler=scheduler,

@@ -10,29 +10,31 @@ from pybrainmix._core import obs
 from pybrainmix.workflow.analysis import Analysis
 
 
-def column(samples: pd.DataFrame, analysis: Analysis) -> tuple[str | None, pd.DataFrame]:
-    """Return the one column to fit by, and what each of its levels is in `analysis.strata`.
-
-    Where it takes two columns, `samples` gains their combination.
-    """
-    if not analysis.strata:
-        return None, pd.DataFrame()
-    groups = pd.DataFrame({name: obs.as_groups(samples[name]) for name in analysis.strata})
-    labels = groups.astype(str).agg(", ".join, axis=1).where(groups.notna().all(axis=1))
-    levels = groups.set_axis(labels).dropna().drop_duplicates().sort_values(analysis.strata)
+def column(samples: pd.DataFrame, analysis: Analysis) -> str | None:
+    """Return the one column to fit by. Where it takes two, `samples` gains their combination."""
     name = " and ".join(analysis.strata)
     if len(analysis.strata) > 1:
-        samples[name] = pd.Categorical(labels, levels.index)
-    return name, levels
+        groups = _groups(samples, analysis)
+        samples[name] = pd.Categorical(
+            groups.index, groups.sort_values(analysis.strata).index.unique()
+        )
+    return name or None
 
 
-def labelled(table: pd.DataFrame, analysis: Analysis, levels: pd.DataFrame) -> pd.DataFrame:
+def _groups(samples: pd.DataFrame, analysis: Analysis) -> pd.DataFrame:
+    """Return each sample's level in `analysis.strata`, indexed by its level in `column`."""
+    complete = AnnData(obs=samples)
+    groups = pd.DataFrame({name: obs.groups(complete, name) for name in analysis.strata})
+    return groups.set_axis(groups.astype(str).agg(", ".join, axis=1))
+
+
+def labelled(table: pd.DataFrame, samples: pd.DataFrame, analysis: Analysis) -> pd.DataFrame:
     """Move the sorted cell types of a table of results from `stratum` to `cell_type`."""
     if analysis.sorted not in analysis.strata:
         return table
     details, table.attrs["by"] = table.attrs.pop("strata"), analysis.by
     fitted = table["stratum"].cat
-    levels = levels.loc[fitted.categories]
+    levels = _groups(samples, analysis).drop_duplicates().loc[fitted.categories]
     table["cell_type"] = levels[analysis.sorted].array.take(fitted.codes)
 
     def merged(part: pd.DataFrame) -> dict[str, Any]:

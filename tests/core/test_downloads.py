@@ -75,6 +75,16 @@ def test_a_lasting_failure_gives_its_status(served, failures, status, attempts):
     assert not list(downloads.cache_folder().iterdir())
 
 
+def test_a_host_out_of_reach_is_not_waited_for_twice(served, failures):
+    served.write_bytes(b"right")
+    failures += [None] * 5
+    for left in (1, 0):
+        with pytest.raises(OSError, match="ConnectionError"):
+            FILE.fetch()
+        assert len(failures) == left
+    assert FILE.fetch().read_bytes() == b"right"
+
+
 def test_a_damaged_download_is_fetched_again(served):
     served.write_bytes(b"right")
     FILE.fetch().write_bytes(b"wrong")

@@ -1,5 +1,6 @@
 """What `run` does unasked about donors, unreliable probes, sorted nuclei and a panel's misfits."""
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +8,7 @@ import pytest
 import pybrainmix as pbm
 from pybrainmix._core import provenance
 from pybrainmix.workflow import sorted_nuclei
+from pybrainmix.workflow.effects import fit_again
 
 
 def twice(study, rows, noise=0.01):
@@ -44,6 +46,8 @@ def test_the_snp_probes_show_donors_that_no_column_does(study, run, labels):
     report = run(adata)
     assert "By the SNP probes, 68 samples come from 48 donors" in report.finding("donors")
     found = report.results.adata.obs[report.results.sites.attrs["block"]]
+    fit, _ = fit_again(anndata.read_h5ad(report.folder / "data.h5ad"))
+    pd.testing.assert_frame_equal(fit.sites(), report.results.sites)
     assert list(pd.factorize(found)[0]) == list(pd.factorize(donors)[0])
 
 
@@ -156,6 +160,8 @@ def test_sorted_types_within_strata(study, run):
     assert set(sites["cell_type"]) == set(study.panel.cell_types)
     assert sites.attrs["block"] is None
     assert [step.name for step in steps][2:5] == ["pfilter", "check_sorting", "dasen"]
+    fit, _ = fit_again(anndata.read_h5ad(report.folder / "data.h5ad"))
+    np.testing.assert_array_equal(fit.sites()["t"], sites["t"])
     assert "age in south: λ is" in report.finding("inflation")
 
 

@@ -26,6 +26,7 @@ from pybrainmix.tl._terms import factors
 from pybrainmix.workflow import strata
 from pybrainmix.workflow.analysis import Analysis
 from pybrainmix.workflow.effects import Tested, part
+from pybrainmix.workflow.masking import has_illumina_names
 from pybrainmix.workflow.report.tables import ALPHA, place, unit
 from pybrainmix.workflow.results import Results
 
@@ -34,6 +35,7 @@ _HALF, _WIDE = (4.9, 3.3), (10, 2.5)
 _MOST_EFFECTS = 5
 _MOST_STRIPS = 16
 _FLANK = 1000
+_LABELS = 12
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,9 @@ def all_figures(
     """Return each section's figures, with their images as base64 PNG."""
     plans = [*_quality(results), *_composition(results)]
     if results.tested and top_sites is not None and len(top_sites):
-        plans += _genome_wide(results.tested.sites, top_sites)
-        plans += _loci(results.tested, top_sites, top_regions)
+        genes = has_illumina_names(results.adata)  # Invented probes lie near no real gene.
+        plans += _genome_wide(results.tested.sites, top_sites, genes)
+        plans += _loci(results.tested, top_sites, top_regions, genes)
     drawn = defaultdict(list)
     # The user's matplotlibrc may ask for LaTeX, or for fonts that are not there.
     with mpl.rc_context():
@@ -102,6 +105,7 @@ def _quality(results: Results) -> Iterator[Plan]:
             *("qc_pc1", partial(pl.components, color=by), "Principal components"),
             "Cell composition often drives these, so an outlier is not dropped.",
         ),
+        ("qc_predicted_age", pl.age, "Age", "A sample far from the others' line may be swapped."),
     ]
     for column, draw, title, caption in checks:
         if column in screened.obs:
@@ -140,7 +144,7 @@ def _first_column(adata: AnnData, analysis: Analysis) -> tuple[str | None, objec
     return column, reference.get(column) if isinstance(reference, Mapping) else reference
 
 
-def _genome_wide(sites: pd.DataFrame, top: pd.DataFrame) -> Iterator[Plan]:
+def _genome_wide(sites: pd.DataFrame, top: pd.DataFrame, genes: bool) -> Iterator[Plan]:
     """Plan the figures of the contrast and stratum that hold the strongest site."""
     contrast, level = top["contrast"].iloc[0], top.iloc[0].get("stratum")
     tested = strata.described(sites.attrs)[level]["inflation"]
@@ -163,20 +167,22 @@ def _genome_wide(sites: pd.DataFrame, top: pd.DataFrame) -> Iterator[Plan]:
         )
     if {"chrom", "pos"} <= set(sites):
         for name in cell_types:
-            draw = partial(pl.manhattan, sites, name, contrast=contrast)
+            draw = partial(pl.manhattan, sites, name, contrast=contrast, labels=_LABELS * genes)
             yield Plan("genome", f"Along the genome in {name}{within}", "", draw, _WIDE)
 
 
-def _loci(tested: Tested, sites: pd.DataFrame, regions: pd.DataFrame | None) -> Iterator[Plan]:
+def _loci(
+    tested: Tested, sites: pd.DataFrame, regions: pd.DataFrame | None, genes: bool
+) -> Iterator[Plan]:
     """Plan the strongest site, and the strongest regions of two cell types."""
     specific = tested.analysis.model == "M2"
     site = sites.iloc[0]
     caption = "Not significant. " * bool(site["fdr"] >= ALPHA)
     caption += "At a proportion of 1, the least-squares lines give that type's betas." * specific
-    if behind := _behind(tested, site, tested.adata.var_names == site["probe"]):
-        draw = partial(pl.site, behind[0], site["probe"], cell_type=site["cell_type"], **behind[1])
-        where = f", in {strata.named(sites).iloc[0]}" * bool(tested.analysis.strata)
-        yield Plan("sites", f"The strongest site, {site['probe']}{where}", caption, draw)
+    adata, options = _behind(tested, site, tested.adata.var_names == site["probe"])
+    draw = partial(pl.site, adata, site["probe"], cell_type=site["cell_type"], **options)
+    where = f", in {strata.named(sites).iloc[0]}" * bool(tested.analysis.strata)
+    yield Plan("sites", f"The strongest site, {site['probe']}{where}", caption, draw)
 
     if regions is None:
         return
@@ -191,33 +197,25 @@ def _loci(tested: Tested, sites: pd.DataFrame, regions: pd.DataFrame | None) -> 
         caption += "; cell types are fitted by least squares." if specific else "."
         pos = tested.adata.var["pos"].to_numpy(float, na_value=np.nan)
         near = (row["start"] - _FLANK <= pos) & (pos <= row["end"] + _FLANK)
-        if behind := _behind(tested, row, near):
-            draw = partial(pl.region, behind[0], row, flank=_FLANK, **behind[1])
-            size = _HALF[0], 2.4 + tracks * 0.9
-            yield Plan("regions", f"{place(row)} in {row['where']}", caption, draw, size)
+        adata, options = _behind(tested, row, near)
+        draw = partial(pl.region, adata, row, flank=_FLANK, genes=genes, **options)
+        size = _HALF[0], 2.4 + tracks * 0.9 + 0.5 * genes
+        yield Plan("regions", f"{place(row)} in {row['where']}", caption, draw, size)
 
 
-def _behind(tested: Tested, hit: pd.Series, probes: Array) -> tuple[AnnData, dict[str, Any]] | None:
-    """Return the data and the options that draw a hit, if it compares two sets of samples."""
+def _behind(tested: Tested, hit: pd.Series, probes: Array) -> tuple[AnnData, dict[str, Any]]:
+    """Return the samples of a hit's stratum at some probes, and the options that draw it."""
     adata, analysis = tested.adata, tested.analysis
-    if analysis.variable not in adata.obs:
-        return None
     samples = np.ones(adata.n_obs, bool)
     for name in analysis.strata:
         samples &= obs.groups(adata, name) == hit["stratum" if name == analysis.by else "cell_type"]
-    levels = obs.as_groups(adata.obs[analysis.variable][samples]).categories
-    reference = None
-    if hit["contrast"] != analysis.variable:
-        pairs = {f"{first} vs {second}": second for first in levels for second in levels}
-        if (reference := pairs.get(hit["contrast"])) is None:
-            return None
     adata = part(adata, samples, probes)
-    terms = [*analysis.covariates, *analysis.technical]
+    reference = strata.described(tested.sites.attrs)[hit.get("stratum")]["reference"]
     return adata, {
         "variable": analysis.variable,
         "contrast": hit["contrast"],
-        "reference": reference,
-        "covariates": strata.varying(adata, terms),
+        "reference": reference if analysis.reference is None else analysis.reference,
+        "covariates": strata.varying(adata, [*analysis.covariates, *analysis.technical]),
         "model": analysis.model,
         "cell_types": analysis.cell_types,
     }

@@ -79,6 +79,11 @@ def _quality_notes(results: Results) -> Iterator[Finding]:
         headline = f"{count(len(kept), 'outlier')} on the principal components stayed in."
         text = f"Unusual composition can cause this: {listing(kept, 5)}."
         yield Finding("Outliers", "quality", "note", headline, text)
+    if odd := [f"{name}: {why}" for name, why in summary.age_outliers.items()]:
+        headline = f"In {count(len(odd), 'sample')}, methylation does not fit the recorded age."
+        yield Finding(
+            "Age", "quality", "check", headline, "Look for a swap or a typing error.", odd
+        )
     if summary.not_run:
         headline = f"{count(len(summary.not_run), 'check')} did not run:"
         yield Finding("Checks", "quality", "note", headline, f"{listing(summary.not_run)}.")

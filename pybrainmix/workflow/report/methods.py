@@ -209,6 +209,7 @@ _SENTENCES: dict[str, Callable[[Step], str]] = {
     "filter_probes": lambda _: "Unreliable or unwanted probes were removed.",
     "collapse_replicates": lambda _: "Replicate probes of one site were collapsed.",
     "merge": lambda step: f"{len(step.arguments['cohorts'])} cohorts were merged at shared probes.",
+    "predict_age": lambda _: "Age was predicted from methylation.",
     "noob": lambda _: "Background was corrected by noob (Triche et al. 2013).",
     "dasen": _dasen,
     "r.apply": lambda step: f"The data was passed through {step.arguments['function']} in R.",

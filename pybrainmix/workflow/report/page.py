@@ -1,6 +1,5 @@
 """Putting the page together."""
 
-from importlib.resources import files
 from pathlib import Path
 
 import jinja2
@@ -16,12 +15,9 @@ def write_report(results: Results, path: Path) -> None:
     """Write one HTML file that holds all its figures, and needs no scripts and no network."""
     composition = composition_test(results)
     sites, regions = tables.top_sites(results.sites), tables.top_regions(results.regions)
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    template = files("pybrainmix.workflow.report").joinpath("page.html.jinja").read_text("utf-8")
-    page = environment.from_string(template).render(
-        version=__version__,
+    render(
+        "page.html.jinja",
+        path,
         results=results,
         unit=tables.unit(results.sites),
         record=provenance.info(results.adata),
@@ -33,5 +29,17 @@ def write_report(results: Results, path: Path) -> None:
         figures=figures.all_figures(results, sites, regions),
         methods=methods.describe(results.adata),
     )
+
+
+def render(template: str, path: Path, **values: object) -> None:
+    """Write a page from a template in this package. All values are escaped."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("pybrainmix.workflow.report", ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template(template).render(version=__version__, **values)
     # A file name that is not UTF-8 must not cost the results.
     path.write_text(page, "utf-8", errors="replace")

@@ -20,6 +20,7 @@ _CHECKS = {
     "identity": "Genotype against stated donor",
     "pc": "Principal components (advisory)",
 }
+_WHERE_THEY_APPLY = {"age": "Recorded against predicted age (advisory)", "sorting": "Sorted nuclei"}
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -138,9 +139,11 @@ def of_composition(adata: AnnData, test: pd.DataFrame | None) -> Table | None:
 def of_checks(screened: AnnData) -> Table:
     """Lay out what each check found, or why it did not run."""
     not_run = pp.qc_summary(screened).not_run
-    checks = _CHECKS | (
-        {"sorting": "Sorting of nuclei"} if "qc_sorting_pass" in screened.obs else {}
-    )
+    checks = _CHECKS | {
+        name: title
+        for name, title in _WHERE_THEY_APPLY.items()
+        if f"qc_{name}_pass" in screened.obs or name in not_run
+    }
     outcomes, marked = [], []
     for name in checks:
         passed = screened.obs.get(f"qc_{name}_pass")
