@@ -1,27 +1,30 @@
 """Tests of whether hits gather in a set more than its members' own chances would have them."""
 
+from itertools import combinations_with_replacement
+
 import numpy as np
 from scipy.special import gammaln
 
 from pybrainmix._stats import Array
 
-_PRIOR_PRECISION = 4.0
+_LINEAR_PRECISION, _CURVE_PRECISION = 4.0, 64.0
 _MOST_STEPS = 50
 
 
-def hit_chances(hit: Array, probes: Array, clusters: Array) -> Array:
-    """Return each gene's chance of a hit, given its numbers of probes and of probe clusters.
+def hit_chances(hit: Array, probes: Array, clusters: Array, dense: Array) -> Array:
+    """Return each gene's chance of a hit, given its numbers of probes, clusters and dense ones.
 
     If probes were hit one by one at random, the chance would be 1 − exp(−λ · probes). Hits that
-    come in runs bend that curve, so log λ is fitted as a quadratic in the logarithms of the two
+    come in runs bend that curve, so log λ is fitted as a quadratic in the logarithms of the three
     counts, and shrunk toward a constant.
     """
     if hit.all() or not hit.any():
         return hit.astype(float)
     offset = np.log(probes)
-    a, b = (each - each.mean() for each in (offset, np.log(clusters)))
-    design = np.column_stack([np.ones(len(hit)), a, b, a * a, a * b, b * b])
-    penalty = _PRIOR_PRECISION * np.array([0, 1, 1, 16, 16, 16])
+    logs = [each - each.mean() for each in (offset, np.log(clusters), np.log(dense.clip(1)))]
+    products = [a * b for a, b in combinations_with_replacement(logs, 2)]
+    design = np.column_stack([np.ones(len(hit)), dense == 0, *logs, *products])
+    penalty = np.repeat([0, _LINEAR_PRECISION, _CURVE_PRECISION], [1, 1 + len(logs), len(products)])
 
     def rates(weights: Array) -> Array:
         return np.exp(np.clip(offset + design @ weights, -30, 5))

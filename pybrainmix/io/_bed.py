@@ -78,8 +78,9 @@ def read_genes(path: PathLike, encoding: str = "utf-8") -> tuple[pd.DataFrame, s
 
 
 def _from_bed(table: pd.DataFrame) -> pd.DataFrame:
+    table = table.iloc[:, :6].apply(lambda column: column.str.strip(' "'))
     strand = table.get(5, pd.Series(".", table.index))
-    return _genes(table[0], table[1].astype(int) + 1, table[2].astype(int), strand, table[3])
+    return _genes(table[0], _bases(table[1]) + 1, _bases(table[2]), strand, table[3])
 
 
 def _from_gtf(table: pd.DataFrame) -> pd.DataFrame:
@@ -87,7 +88,14 @@ def _from_gtf(table: pd.DataFrame) -> pd.DataFrame:
         table = table[is_gene]
     found = [table[8].str.extract(rf'(?:^|;)\s*{key}[ =]"?([^";]+)')[0] for key in _NAME_KEYS]
     name = np.select([each.notna() for each in found], found, np.array(None))
-    return _genes(table[0], table[3].astype(int), table[4].astype(int), table[6], name)
+    return _genes(table[0], _bases(table[3]), _bases(table[4]), table[6], name)
+
+
+def _bases(text: pd.Series) -> pd.Series:
+    """Read positions, which R may write as 1e+05. A mark between thousands is refused."""
+    if len(wrong := text[~text.str.fullmatch(r"(?i)\s*\d+(\.0|(\.\d+)?e\+?0?\d)?\s*", na=False)]):
+        raise ValueError(f"{wrong.iloc[0]!r} is no position")
+    return text.astype(float).round().astype(int)
 
 
 def _genes(

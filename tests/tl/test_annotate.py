@@ -19,7 +19,7 @@ GTF = """#!genome-build GRCh37.p13
 """
 GFF = GTF.replace('gene_name "', "Name=").replace('gene_id "', "gene_id=").replace('"', "")
 BED = "track db=hg19\nchrom start end name\n\nchr1 99 900 LONG\r\nchr1 199 300 INNER\n"
-BED += "chr1 2099 2200 E3"
+BED += '"chr1" 2099 2.2e+03 "E3"'
 
 
 @pytest.fixture
@@ -69,10 +69,8 @@ def test_agreement_with_illumina(data):
     hits = pd.read_csv(next(data.glob("published/meta_analysis_single*")), index_col="cpg")
     named = hits["UCSC_RefGene_Name"].dropna().str.split(";")
     assert np.mean(list(map(list.__contains__, named, ours["nearest_gene"][named.index]))) > 0.87
-    feature = (
-        ours["gene_feature"][hits.index].groupby(hits["UCSC_RefGene_Group"]).agg(pd.Series.mode)
-    )
-    assert list(feature[["TSS200", "Body"]]) == ["promoter", "body"]
+    counts = pd.crosstab(ours["gene_feature"][hits.index], hits["UCSC_RefGene_Group"])
+    assert list(counts[["TSS200", "Body"]].idxmax()) == ["promoter", "body"]
 
     (islands,) = read_objects(data / "published" / "Islands.UCSC.rda").values()
     theirs = islands["Relation_to_Island"].str.replace(r"^[NS]_", "", regex=True).str.lower()

@@ -61,6 +61,8 @@ def annotate(
         columns["island"] = island_classes(frame, build)
     else:
         columns = gene_columns(frame, own_genes(genes, stated, genome_build, encoding))
+    if {"nearest_gene", "gene_feature"} <= set(frame) and "gene_feature" not in columns:
+        del frame["gene_feature"]  # It spoke of the earlier genes.
     for name, values in columns.items():
         frame[name] = values
     if is_data:

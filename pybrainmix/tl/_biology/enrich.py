@@ -19,6 +19,8 @@ from pybrainmix.tl._biology.annotate import UPSTREAM, own_genes
 from pybrainmix.tl._biology.hits import Hits, chosen_rows, each_analysis
 from pybrainmix.tl._biology.places import Line, require_build, stated_build
 
+_DENSE = 3
+"""A cluster of so many probes can hold a region."""
 _LOCUS_GAP = 50_000
 """Genes of one set that are no farther apart than this count once."""
 
@@ -132,11 +134,11 @@ def _test(genes: pd.DataFrame, sets: Array, owner: Array, gene: Array, hits: Hit
     probes = count_within(hits.pos, first, last)
     is_hit = count_within(hits.pos[hits.is_hit], first, last) > 0
     tested = probes > 0
-    cluster = hits.clusters()
-    opening = hits.pos.searchsorted(first[tested])
-    clusters = cluster[opening + probes[tested] - 1] - cluster[opening] + 1
+    cluster, opening = hits.clusters(), hits.pos.searchsorted(first[tested])
+    low, high = cluster[opening], cluster[opening + probes[tested] - 1]
+    dense = count_within(np.flatnonzero(np.bincount(cluster) >= _DENSE), low, high)
     chance = np.zeros(len(genes))
-    chance[tested] = hit_chances(is_hit[tested], probes[tested], clusters)
+    chance[tested] = hit_chances(is_hit[tested], probes[tested], high - low + 1, dense)
 
     present, owner = np.unique(owner[tested[gene]], return_inverse=True)
     gene = gene[tested[gene]]
