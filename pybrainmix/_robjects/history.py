@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from pybrainmix._robjects.frames import is_frame, to_frame
 from pybrainmix._robjects.value import RValue
@@ -11,7 +12,7 @@ RAW = "Raw (no normalization or bg correction)"
 """minfi's own words, which preprocessQuantile looks for."""
 
 OURS = " (pybrainmix)"
-"""Ends a description of preprocessing that the carried record already holds."""
+"""Ends a list of the normalisations that were done here."""
 
 _METHOD = re.compile(
     r"adjustedDasen|[dn]a[ns]e[nst]\b|[dn]aten|noob|funnorm|quantile|swan|bmiq|^illumina"
@@ -35,14 +36,19 @@ def preprocessing(value: RValue) -> list[str]:
     ]
 
 
-def normalisations(value: RValue) -> list[str]:
-    """Name the normalisations that R records: briefly where known, else in R's words."""
-    found = []
+def normalisations(value: RValue, carried: Sequence[str]) -> list[str]:
+    """Name the normalisations that R records: briefly where known, else in R's words.
+
+    Ours count only if the `carried` record lacks them, as when minfi has dropped the metadata.
+    """
+    found, known = [], ", ".join(carried).split(", ")
     for entry in preprocessing(value):
         words = re.sub(r'".*?"', "", entry)  # a file's name says nothing about its content
-        if _UNTOUCHED.match(entry) or entry.endswith(OURS):
+        if _UNTOUCHED.match(entry):
             continue
-        if method := _METHOD.search(words):
+        if entry.endswith(OURS):
+            found += [name for name in entry.removesuffix(OURS).split(", ") if name not in known]
+        elif method := _METHOD.search(words):
             found.append(method[0].lower())
         elif _CORRECTION.search(words) or not value.slot("history"):
             found.append(entry)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import get_args
 
@@ -15,7 +15,7 @@ from pybrainmix._core.container import Scale
 from pybrainmix._core.manifest import ARRAYS, Manifest
 from pybrainmix._core.messages import listing, option, require_choice, warn
 from pybrainmix._core.signals import MIN_BEADS, Layout, Scan, from_scans
-from pybrainmix._robjects import history, metadata, probes, samples, tables
+from pybrainmix._robjects import edits, history, metadata, probes, samples, tables
 from pybrainmix._robjects.assays import is_numeric, to_array
 from pybrainmix._robjects.columns import set_obs, storable, with_storable_names
 from pybrainmix._robjects.experiment import CLASSES, Experiment, is_experiment, unpack
@@ -57,8 +57,10 @@ def to_anndata(
         require_choice("scale", scale, get_args(Scale))
     if manifest is not None:
         _require_same_array(value, manifest)
+    roles: Collection[str] = ()
     if is_experiment(value):
-        adata = _from_experiment(unpack(value), manifest, find, scale, folder)
+        roles = _roles(experiment := unpack(value))
+        adata = _from_experiment(experiment, manifest, find, scale, folder)
     elif is_numeric(value) or is_frame(value):
         values, sample_names, probe_names = tables.read(value)
         adata = container.build(
@@ -80,9 +82,19 @@ def to_anndata(
     set_obs(adata, adata.obs)
     if len(label := value.text("annotation")) == 2:
         provenance.update(adata, r_annotation=label)
-    for method in history.normalisations(value):
-        provenance.mark_normalised(adata, method)
+    _note_changes(adata, value, roles)
     return adata
+
+
+def _note_changes(adata: AnnData, value: RValue, roles: Collection[str]) -> None:
+    """Record what R did to the values, so that no pipeline undoes or repeats it."""
+    if metadata.is_ours(value):
+        edited = "green" not in roles and edits.reconcile(adata, value)
+    else:
+        edited = "beta" in roles and edits.contradicts(adata)
+    named = history.normalisations(value, provenance.normalisations(adata))
+    for method in named or [edits.NAME] * edited:
+        provenance.mark_normalised(adata, method)
 
 
 def origin(value: RValue) -> dict[str, object]:

@@ -13,6 +13,28 @@ from pybrainmix._core import provenance
 from pybrainmix._robjects.frames import is_frame, to_floats, to_frame
 from pybrainmix._robjects.value import NULL, RValue
 
+PROPORTION_COLUMNS = "proportion_columns"
+"""Lists the columns of colData that hold `obsm["proportions"]`."""
+
+
+def proportion_columns(adata: AnnData) -> pd.DataFrame:
+    """Return the proportions under names that `obs` does not use: the cell types', if it can."""
+    proportions = adata.obsm.get("proportions")
+    if not isinstance(proportions, pd.DataFrame):
+        return adata.obs[[]]
+    proportions = proportions.rename(columns=str)
+    while proportions.columns.isin(adata.obs.columns).any():
+        proportions = proportions.add_prefix("proportion_")
+    return proportions
+
+
+def set_proportions(adata: AnnData, proportions: pd.DataFrame) -> None:
+    """Store proportions from R. If it changed them, the old intervals no longer hold."""
+    if not np.array_equal(proportions, adata.obsm.get("proportions", ()), equal_nan=True):
+        adata.obsm["proportions"] = proportions
+        for key in ("proportions_lower", "proportions_upper"):
+            adata.obsm.pop(key, None)
+
 
 def record(adata: AnnData) -> str:
     """Write `uns["pybrainmix"]` as one string, which R has no reason to change."""
@@ -48,6 +70,12 @@ def restore(adata: AnnData, value: RValue) -> None:
             adata.obsm[name] = to_floats(item, float)[rows].astype(item.text("dtype")[0])
         else:
             adata.obsm[name] = table.take(rows)
+
+    columns = metadata.get(PROPORTION_COLUMNS, NULL).text()
+    if columns and set(columns) <= set(adata.obs.select_dtypes("number")):
+        cell_types = metadata[PROPORTION_COLUMNS].text("names")
+        set_proportions(adata, adata.obs[columns].set_axis(cell_types, axis=1))
+        adata.obs = adata.obs.drop(columns=columns)
 
 
 def _encode(value: Any) -> object:

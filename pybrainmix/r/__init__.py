@@ -5,7 +5,8 @@ from typing import Any
 from pybrainmix.r._errors import RError, RSetupError
 from pybrainmix.r._export import from_anndata, from_table, write_rds
 from pybrainmix.r._import import to_anndata
-from pybrainmix.r._steps import apply, normalize, source
+from pybrainmix.r._scripts import source
+from pybrainmix.r._steps import apply, normalize
 
 __all__ = [
     "RError",

@@ -1,16 +1,31 @@
 """Calling our R functions, with R's conditions raised as Python's."""
 
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 from pybrainmix._core.messages import log, warn
 from pybrainmix.r._errors import RError, RSetupError, install_command
-from pybrainmix.r._session import Sexp, helpers
+from pybrainmix.r._session import Sexp, helpers, interrupt
 from pybrainmix.r._to_r import r_list
 
 
 def call(name: str, /, *args: object, **kwargs: object) -> Sexp:
     """Call a function of `r_helpers`. Arguments cross as values and are never parsed as code."""
-    answer = helpers()["guarded"](helpers()[name], arguments(*args, **kwargs))
+    guarded, function, values = helpers()["guarded"], helpers()[name], arguments(*args, **kwargs)
+    with _interruptible():
+        answer = guarded(function, values)
+    return reported(answer)
+
+
+def reported(answer: Sexp) -> Sexp:
+    """Pass on the conditions in what `guarded` returned, and give its value."""
     outcome = members(answer)
-    for message in outcome["messages"]:
+    if "interrupted" in outcome:
+        raise KeyboardInterrupt
+    for message in outcome.get("messages", ()):
         log.info("R: %s", message.strip())
     for warning in dict.fromkeys(outcome["warnings"]):
         warn(f"R: {warning}")
@@ -22,6 +37,36 @@ def call(name: str, /, *args: object, **kwargs: object) -> Sexp:
     if "error" in outcome:
         raise RError(f"R: {' '.join(outcome['error'])}")
     return outcome["value"]
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Stop R when a signal's handler raises, and raise that once R has stopped.
+
+    While R runs, Python's handlers run inside rpy2's callbacks, which discard exceptions.
+    """
+    raised: list[BaseException] = []
+    theirs: dict[int, Any] = {}
+
+    def handle(number: int, frame: object) -> None:
+        try:
+            theirs[number](number, frame)
+        except BaseException as error:
+            raised.append(error)
+            interrupt(True)
+
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if callable(signal.getsignal(number)):
+                theirs[number] = signal.signal(number, handle)
+    try:
+        yield
+    finally:
+        for kind, handler in theirs.items():
+            signal.signal(kind, handler)
+        if raised:
+            interrupt(False)  # in case R finished before it looked
+            raise raised[0]
 
 
 def arguments(*args: object, **kwargs: object) -> Sexp:

@@ -9,7 +9,7 @@ from pybrainmix._core.messages import listing
 from pybrainmix._stats import Array
 
 
-def channels(adata: AnnData) -> tuple[pd.Index, dict[str, Array]]:
+def channels(adata: AnnData, *, extended: bool) -> tuple[pd.Index, dict[str, Array]]:
     """Return the addresses, and the samples × addresses readings of an RGChannelSet."""
     if done := provenance.normalisations(adata):
         raise ValueError(
@@ -46,4 +46,11 @@ def channels(adata: AnnData) -> tuple[pd.Index, dict[str, Array]]:
     place("Green", a, unmeth, green)
     place("Red", b, meth, red)
     place("Red", a, unmeth, two | red)
+    if extended:
+        # A probe's count is that of address A, or missing if either address had too few.
+        beads = np.nan_to_num(container.layer(adata, "beads", "An RGChannelSetExtended"))
+        unknown = np.full_like(readings["Red"], np.nan)
+        readings |= {"GreenSD": unknown, "RedSD": unknown, "NBeads": unknown.copy()}
+        place("NBeads", a, beads, a > 0)
+        place("NBeads", b, beads, ~two)
     return addresses.astype(str), readings

@@ -7,33 +7,56 @@ from typing import Any
 import pandas as pd
 from anndata import AnnData
 
+from pybrainmix._core import provenance
 from pybrainmix._robjects.experiment import is_experiment
-from pybrainmix.r._export import from_anndata, from_table
+from pybrainmix.r._export import from_anndata
 from pybrainmix.r._from_r import from_r
 from pybrainmix.r._import import to_nearest
+from pybrainmix.r._results import TABLES
 from pybrainmix.r._session import Sexp, in_r, rinterface
+from pybrainmix.r._to_r import to_r
+
+_TABLES = {"data.frame", "DFrame", "GRanges", *TABLES}
 
 
 @in_r
 def with_our_rules(theirs: Any) -> Any:
-    """Return a new converter: AnnData and tables by our rules, all else by those of `theirs`."""
-    ri = rinterface()
-    converter = import_module("rpy2.robjects.conversion").Converter("pybrainmix", template=theirs)
-    converter.py2rpy.register(AnnData, from_anndata)
-    converter.py2rpy.register(pd.DataFrame, from_table)
+    """Return a new converter: methylation data and tables by our rules, all else by `theirs`."""
+    ri, robjects = rinterface(), import_module("rpy2.robjects")
+    theirs = robjects.default_converter + theirs
+    converter = robjects.conversion.Converter("pybrainmix", template=theirs)
+    # anndata2ri has a rule of its own, which is the one for single-cell data.
+    other_rule = theirs.py2rpy.registry.get(AnnData)
+
+    def anndata_to_r(adata: AnnData) -> Sexp:
+        if other_rule is None or provenance.KEY in adata.uns:
+            return from_anndata(adata)
+        with theirs.context():
+            return other_rule(adata)
 
     @in_r
     def to_python(sexp: Sexp) -> object:
-        classes = set(sexp.rclass)
-        if classes & {"data.frame", "DFrame", "GRanges"} or (
-            isinstance(sexp, ri.SexpS4) and is_experiment(from_r(sexp))
-        ):
+        if _is_ours(sexp):
             return to_nearest(sexp)
-        return theirs.rpy2py(sexp)
+        if other_rule is None or not isinstance(sexp, ri.SexpS4):
+            return theirs.rpy2py(sexp)
+        with theirs.context():
+            return theirs.rpy2py(sexp)
 
-    for kind in (ri.SexpS4, ri.ListSexpVector):
+    converter.py2rpy.register(AnnData, anndata_to_r)
+    converter.py2rpy.register(pd.DataFrame, in_r(to_r))
+    vectors = (ri.FloatSexpVector, ri.IntSexpVector, ri.BoolSexpVector, ri.StrSexpVector)
+    for kind in (ri.SexpS4, ri.ListSexpVector, *vectors):
         converter.rpy2py.register(kind, to_python)
     return converter
+
+
+def _is_ours(sexp: Sexp) -> bool:
+    classes, slots = set(sexp.rclass), set(sexp.list_attrs())
+    if classes & _TABLES or ("matrix" in classes and "dimnames" in slots):
+        return True
+    holds_assays = bool(slots & {"assays", "assayData"})
+    return holds_assays and "SingleCellExperiment" not in classes and is_experiment(from_r(sexp))
 
 
 @cache

@@ -9,6 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from pybrainmix._core import provenance
+from pybrainmix._core.genome import build_named_in
 from pybrainmix._core.manifest import Manifest
 from pybrainmix._core.manifest.table import control_table, indexed, positions, probe_table
 from pybrainmix._robjects.frames import to_frame
@@ -56,54 +57,83 @@ def manifest_of(adata: AnnData) -> Manifest | None:
 
 
 def label_of(adata: AnnData) -> pd.Series:
-    """Return minfi's annotation: as R had it, else Bioconductor's, else one made for this data."""
-    info = provenance.info(adata)
-    label = [*info.get("r_annotation", ())]
-    if not label or label[0].startswith(_OUR_OWN):
-        label = [*LABELS.get(info["array"], ())] or _own_label(adata)
+    """Return minfi's annotation, by which it finds the array's design and its positions.
+
+    It names Bioconductor's packages where they fit the data, and else ones made for it.
+    """
+    label, build = _published_label(adata), provenance.info(adata)["genome_build"]
+    if not label:
+        label = [_own_name(adata), build]
+    elif "pos" in adata.var and _differ(build, build_named_in(label[1])):
+        label[1] = f"{_own_name(adata)}.{build}"
     return pd.Series(label, ["array", "annotation"])
 
 
-def _own_label(adata: AnnData) -> list[str]:
+def _differ(*builds: str) -> bool:
+    return len(set(builds) - {provenance.UNKNOWN}) > 1
+
+
+def _published_label(adata: AnnData) -> list[str]:
+    info = provenance.info(adata)
+    label = [*info.get("r_annotation", ())]
+    if label and not any(part.startswith(_OUR_OWN) for part in label):
+        return label
+    return [*LABELS.get(info["array"], ())]
+
+
+def _own_name(adata: AnnData) -> str:
     content = adata.var.filter([*_DESIGN, "chrom", "pos", "island"]).reset_index()
     digest = hashlib.sha256(pd.util.hash_pandas_object(content).to_numpy().tobytes()).hexdigest()
-    return [f"{_OUR_OWN}{digest[:10]}", provenance.info(adata)["genome_build"]]
+    return f"{_OUR_OWN}{digest[:10]}"
 
 
-def describe_custom_array(adata: AnnData) -> None:
-    """Let minfi find the design of an array that has no Bioconductor packages, from now on."""
-    if label_of(adata)["array"].startswith(_OUR_OWN):
-        _attach(adata)
+def has_annotation_package(adata: AnnData) -> bool:
+    """Tell whether Bioconductor's annotation of the array is installed, on whichever build."""
+    label = _published_label(adata)
+    return bool(label and call("has_annotation_package", label)[0])
+
+
+def describe_own_packages(adata: AnnData, label: pd.Series) -> None:
+    """Let minfi find, from now on, the packages of a label that are made for this data."""
+    if label["array"].startswith(_OUR_OWN):
+        _attach(adata, label, ["manifest", "annotation"])
+    elif label["annotation"].startswith(_OUR_OWN):
+        _attach(adata, label, ["annotation"])
 
 
 @contextmanager
 def array_described(adata: AnnData) -> Iterator[None]:
     """Let minfi find the design of any array within the block, installed or not."""
-    attached = _attach(adata)
+    attached = _attach(adata, label_of(adata), ["manifest", "annotation"])
     try:
         yield
     finally:
         call("detach_design", attached)
 
 
-def _attach(adata: AnnData) -> list[str]:
-    manifest = manifest_of(adata)
-    if manifest is None:
+def _attach(adata: AnnData, label: pd.Series, kinds: list[str]) -> list[str]:
+    var, controls = adata.var, None
+    if (manifest := manifest_of(adata)) is not None:
+        var = var[var["address_a"].notna()]
+        controls = manifest.controls.astype(str)
+        controls = controls.set_axis(["Address", "Type", "ExtendedType"], axis=1)
+    elif "annotation" in kinds and "pos" in var:
+        kinds = ["annotation"]
+    else:
         return []
-    var = adata.var[adata.var["address_a"].notna()]
-    place = var.reindex(columns=["chrom", "pos"])
+    known = var.reindex(columns=[*_DESIGN, "chrom", "pos"])
     probes = {
         "Name": var.index,
-        "Type": var["design"].astype(str),
-        "Color": var["channel"].astype(object).where(var["channel"].notna(), ""),
-        "AddressA": var["address_a"].astype("Int32").astype("string"),
-        "AddressB": var["address_b"].astype("Int32").astype("string"),
+        "Type": known["design"].astype("string"),
+        "Color": known["channel"].astype("string").fillna(""),
+        "AddressA": known["address_a"].astype("Int32").astype("string"),
+        "AddressB": known["address_b"].astype("Int32").astype("string"),
         "nCpG": np.full(len(var), pd.NA),  # from the probes' sequences, which we do not keep
-        "chr": place["chrom"].astype(object).where(place["chrom"].notna(), "unmapped"),
-        "pos": place["pos"].astype("Int32"),
+        "chr": known["chrom"].astype("string").fillna("unmapped"),
+        "pos": known["pos"].astype("Int32"),
     }
     if "island" in var:
         probes["Relation_to_Island"] = var["island"].astype("string").fillna("OpenSea")
-    controls = manifest.controls.astype(str).set_axis(["Address", "Type", "ExtendedType"], axis=1)
     table = pd.DataFrame(probes).astype({"nCpG": "Int32"}).reset_index(drop=True)
-    return list(call("attach_design", label_of(adata), table, controls, manifest.genome_build))
+    build, published = provenance.info(adata)["genome_build"], _published_label(adata) or None
+    return list(call("attach_design", label, kinds, table, controls, build, published))

@@ -10,13 +10,13 @@ from anndata import AnnData
 from pybrainmix._core import container, provenance
 from pybrainmix._core.files import PathLike, atomic
 from pybrainmix._core.messages import listing, option, require_choice, warn
-from pybrainmix._robjects import history, metadata
+from pybrainmix._robjects import edits, history, metadata
 from pybrainmix._robjects.columns import typed_obs
 from pybrainmix._robjects.files import SUFFIXES
 from pybrainmix._stats import Array
 from pybrainmix.r._calls import call
 from pybrainmix.r._channels import channels
-from pybrainmix.r._design import describe_custom_array, label_of
+from pybrainmix.r._design import describe_own_packages, label_of
 from pybrainmix.r._session import Sexp, in_r
 from pybrainmix.r._to_r import matrix, names, to_r, vector
 
@@ -24,6 +24,7 @@ Class = Literal[
     "SummarizedExperiment",
     "RangedSummarizedExperiment",
     "RGChannelSet",
+    "RGChannelSetExtended",
     "MethylSet",
     "GenomicMethylSet",
     "RatioSet",
@@ -36,8 +37,8 @@ Class = Literal[
 def from_anndata(adata: AnnData, *, cls: Class = "SummarizedExperiment") -> Sexp:
     """Copy a container to R, as probes × samples.
 
-    `obs` becomes colData and `var` rowData. `obsm` and the record of steps travel in the metadata,
-    so that `to_anndata` brings them back.
+    `obs` and the cell-type proportions become colData, and `var` rowData. The rest of `obsm` and
+    the record of steps travel in the metadata, so that `to_anndata` brings them back.
 
     Parameters
     ----------
@@ -45,9 +46,9 @@ def from_anndata(adata: AnnData, *, cls: Class = "SummarizedExperiment") -> Sexp
         The data, in memory.
     cls
         "SummarizedExperiment", whose assays are `beta` and the layers; its "Ranged" form; minfi's
-        "RGChannelSet" (for raw data), "MethylSet", "RatioSet" or their "Genomic" forms; or
-        "matrix", for the betas alone. The ranged and genomic classes cannot hold probes without
-        a position, and leave them out with a warning.
+        "RGChannelSet" (for raw data) or "RGChannelSetExtended" (with bead counts); its "MethylSet",
+        "RatioSet" or their "Genomic" forms; or "matrix", for the betas alone. The ranged and
+        genomic classes cannot hold probes without a position, and leave them out with a warning.
 
     Returns
     -------
@@ -64,25 +65,27 @@ def from_anndata(adata: AnnData, *, cls: Class = "SummarizedExperiment") -> Sexp
         return layer_to_r(adata, None)
     if ranged := cls.startswith(("Ranged", "Genomic")):
         adata = _with_positions(adata, cls)
-    if cls == "RGChannelSet":
-        rows, assays = channels(adata)
+    if cls.startswith("RGChannelSet"):
+        rows, assays = channels(adata, extended=cls.endswith("Extended"))
         features = pd.DataFrame(index=rows)
     else:
         assays, features = _assays(adata, cls), adata.var
     dimnames = names(features.index, adata.obs_names)
     done = provenance.normalisations(adata)
+    label = None if cls.endswith("Experiment") else label_of(adata)
+    proportions = metadata.proportion_columns(adata)
     result = call(
         "make_experiment",
         cls,
         {name: matrix(_dense(values), dimnames) for name, values in assays.items()},
-        typed_obs(adata),
+        pd.concat([typed_obs(adata), proportions], axis=1),
         _probe_ranges(adata) if ranged else features.reset_index(drop=True),
-        {provenance.KEY: metadata.record(adata), "obsm": _obsm(adata)},
-        None if cls.endswith("Experiment") else label_of(adata),
+        _metadata(adata, [name.lower() for name in assays], proportions.columns),
+        label,
         pd.Series({"rg.norm": ", ".join(done) + history.OURS if done else history.RAW}),
     )
-    if not cls.endswith("Experiment"):
-        describe_custom_array(adata)
+    if label is not None:
+        describe_own_packages(adata, label)
     return result
 
 
@@ -145,6 +148,18 @@ def _ranges(table: pd.DataFrame, start: str, end: str, build: str) -> Sexp:
         vector(pd.array([None if build == provenance.UNKNOWN else build], "string")),
         rest.rename(columns={name: f"{name}_" for name in reserved}).reset_index(drop=True),
     )
+
+
+def _metadata(adata: AnnData, assays: list[str], columns: pd.Index) -> dict[str, object]:
+    carried: dict[str, object] = {provenance.KEY: metadata.record(adata), "obsm": _obsm(adata)}
+    carried[edits.KEY] = {
+        role: matrix(table.to_numpy(), names(table.columns, table.index))
+        for role, table in edits.excerpt(adata, assays).items()
+    }
+    if len(columns):
+        cell_types = adata.obsm["proportions"].columns.astype(str)
+        carried[metadata.PROPORTION_COLUMNS] = pd.Series(columns, cell_types)
+    return carried
 
 
 def _obsm(adata: AnnData) -> dict[str, Sexp]:

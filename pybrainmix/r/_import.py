@@ -21,6 +21,7 @@ from pybrainmix._robjects.value import RValue
 from pybrainmix.r._calls import versions
 from pybrainmix.r._design import installed_manifest
 from pybrainmix.r._from_r import from_r
+from pybrainmix.r._results import TABLES
 from pybrainmix.r._session import Sexp, in_r, rinterface
 
 
@@ -91,6 +92,8 @@ def to_nearest(sexp: Sexp) -> object:
     value = from_r(sexp)
     if is_experiment(value):
         return to_anndata(sexp)
+    if value.describe() in TABLES:
+        return TABLES[value.describe()](value)
     if is_plain_list(value):
         return as_collection(value, [to_nearest(item) for item in sexp])
     plain = to_python(value)

@@ -82,6 +82,12 @@ def base(name: str) -> Sexp:
     return rinterface().baseenv[name]
 
 
+def interrupt(pending: bool) -> None:
+    """Set the flag at which R stops what it is doing, as its own handler of Ctrl-C does."""
+    flag = "UserBreak" if os.name == "nt" else "R_interrupts_pending"
+    setattr(sys.modules["rpy2.rinterface_lib.openrlib"].rlib, flag, int(pending))
+
+
 def view(sexp: Sexp) -> Array:
     """Return a vector's memory as a flat array, which does not keep the vector alive."""
     dtype, accessor = _MEMORY[sexp.typeof.name]

@@ -2,34 +2,34 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from pybrainmix._core import container, provenance
-from pybrainmix._core.files import PathLike
-from pybrainmix._core.messages import listing, require_choice, warn
+from pybrainmix._core import container, obs, provenance
+from pybrainmix._core.messages import listing, option, require_choice, warn
 from pybrainmix._robjects.experiment import MINFI_CLASSES
-from pybrainmix.r._align import aligned
-from pybrainmix.r._calls import arguments, call, members, versions
-from pybrainmix.r._design import array_described, label_of
+from pybrainmix._stats import Array
+from pybrainmix.r._align import aligned, rejoined
+from pybrainmix.r._calls import arguments, call, versions
+from pybrainmix.r._design import array_described, has_annotation_package
 from pybrainmix.r._export import Class, from_anndata, layer_to_r
 from pybrainmix.r._import import to_nearest
 from pybrainmix.r._session import Sexp, helpers, in_r
 
 Method = Literal["noob", "funnorm", "quantile", "bmiq", "adjusteddasen"]
 
-# The package that does the work, the function (minfi's or ours), and the class that it takes.
-_METHODS: dict[str, tuple[str, str, Class]] = {
-    "noob": ("minfi", "preprocessNoob", "RGChannelSet"),
-    "funnorm": ("minfi", "preprocessFunnorm", "RGChannelSet"),
-    "quantile": ("minfi", "preprocessQuantile", "MethylSet"),
-    "bmiq": ("wateRmelon", "bmiq", "SummarizedExperiment"),
-    "adjusteddasen": ("wateRmelon", "adjusted_dasen", "SummarizedExperiment"),
+# The function that does the work, ours that calls it if it needs one, and the class passed.
+_METHODS: dict[str, tuple[str, str | None, Class]] = {
+    "noob": ("minfi::preprocessNoob", None, "RGChannelSet"),
+    "funnorm": ("minfi::preprocessFunnorm", None, "RGChannelSet"),
+    "quantile": ("minfi::preprocessQuantile", None, "MethylSet"),
+    "bmiq": ("wateRmelon::BMIQ", "bmiq", "SummarizedExperiment"),
+    "adjusteddasen": ("wateRmelon::adjustedDasen", "adjusted_dasen", "SummarizedExperiment"),
 }
+_SET_BY_US = {"design.v", "plots", "pri", "uns", "onetwo", "chr", "ret2"}
 
 
 @in_r
@@ -50,7 +50,8 @@ def apply(
     adata
         The function's first argument. It is left as it was.
     function
-        A name such as ``"sva::ComBat"``, the text of an R function, or an rpy2 function.
+        A name such as ``"wateRmelon::agep"``, the text of an R function, or an rpy2 function.
+        Packages that it names with ``::`` are attached for the call.
     *args, **kwargs
         Further arguments, passed as values. A Series or DataFrame indexed by the samples or
         probes is first put in their order. ``par_prior`` stands for R's ``par.prior``.
@@ -64,24 +65,30 @@ def apply(
     Returns
     -------
     AnnData or other
-        For a matrix or a methylation object, a new AnnData, matched by name and in the order of
+        For betas or a methylation object, a new AnnData, matched by name and in the order of
         `adata`. If the betas changed, the function is recorded as a normalisation, and intensities
-        that it did not update are dropped. Any other result comes as pandas or NumPy values.
+        that it did not update are dropped. Any other result comes as pandas or NumPy values: a
+        matrix of M-values or p-values is a DataFrame of probes × samples.
 
     Examples
     --------
-    >>> adjusted = pbm.r.apply(adata, "sva::ComBat", batch=adata.obs["slide"])  # doctest: +SKIP
+    >>> ages = pbm.r.apply(adata, "wateRmelon::agep", method="hannum")  # doctest: +SKIP
     """
-    name = function if isinstance(function, str) else "an R function"
+    name, packages = "an R function", []
     if isinstance(function, str):
+        name, packages = function, list(call("packages_named", function))
         function = call("find_function", function)
-    package, qualified, _ = name.partition("::")
-    packages = [package] if qualified and package.replace(".", "").isalnum() else []
-    return _run(adata, name, function, packages, cls, layer, seed, args, kwargs)
+    answer = _run(adata, function, packages, cls, layer, seed, args, kwargs)
+    if (merged := aligned(adata, answer, layer, from_betas=cls == "matrix")) is None:
+        return to_nearest(answer)
+    _record(merged, adata, name, packages, {"cls": cls, "layer": layer, "seed": seed, **kwargs})
+    return merged
 
 
 @in_r
-def normalize(adata: AnnData, method: Method, *, seed: int = 0, **options: object) -> AnnData:
+def normalize(
+    adata: AnnData, method: Method, *, groupby: str | None = None, seed: int = 0, **options: object
+) -> AnnData:
     """Run one of minfi's or wateRmelon's normalisations, which must be installed.
 
     Bioconductor's manifest and annotation packages are used where installed; otherwise `var`
@@ -93,10 +100,12 @@ def normalize(adata: AnnData, method: Method, *, seed: int = 0, **options: objec
         It is left as it was. "noob" and "funnorm" need raw data from IDAT files or an RGChannelSet.
     method
         minfi's "noob", "funnorm" or "quantile"; wateRmelon's "bmiq" or "adjusteddasen".
+    groupby
+        A column of `obs`. Each group is normalised on its own, as sorted cell types should be.
     seed
         BMIQ fits a random sample of probes.
     **options
-        Arguments of the R function, such as ``nPCs=3``.
+        Arguments of the R function, such as ``nPCs=3``. Any that it does not name is refused.
 
     Returns
     -------
@@ -105,36 +114,69 @@ def normalize(adata: AnnData, method: Method, *, seed: int = 0, **options: objec
     """
     key = method.lower()
     require_choice("normalisation", key, _METHODS)
-    package, name, cls = _METHODS[key]
-    if package == "wateRmelon":
-        needed = {"design", "chrom"} if key == "adjusteddasen" else {"design"}
-        if absent := needed - set(adata.var):
-            raise ValueError(f"{key} needs var's {listing(absent)}. Read the data with manifest=.")
+    theirs, ours, cls = _METHODS[key]
+    package = theirs.partition("::")[0]
+    _require_probe_columns(adata, key, options)
+    function = call("find_function", theirs)
+    known = [name for name in call("option_names", function) if name not in _SET_BY_US]
+    dotted = {name.replace(".", "_"): name for name in known}
+    options = {dotted.get(name, name): value for name, value in options.items()}
+    for name in options:
+        require_choice(f"option of {key}", name, known)
+    if key in provenance.normalisations(adata):
+        warn(f"This data has been through {key} before, and is now normalised twice.")
+
+    def normalised(part: AnnData, rows: slice | Array) -> AnnData:
+        given = {name: _for_samples(name, value, rows) for name, value in options.items()}
+        answer = _run(part, helpers()[ours] if ours else function, [], cls, None, seed, (), given)
+        if (result := aligned(part, answer, None, from_betas=True)) is None:
+            raise ValueError(f"{theirs} gave no betas for {listing(part.obs_names)}.")
+        return result
+
+    if groupby is None:
+        result = normalised(adata, slice(None))
+    else:
+        groups, probes = obs.groups(adata, groupby), np.ones(adata.n_vars, bool)
+        masks = (np.asarray(groups == name) for name in groups.categories)
+        result = rejoined(adata, [normalised(container.subset(adata, x, probes), x) for x in masks])
+    step = {"cls": cls, "layer": None, "seed": seed, "groupby": groupby, **options}
+    _record(result, adata, key, [package], step)
+    return result
+
+
+def _require_probe_columns(adata: AnnData, key: str, options: Mapping[str, object]) -> None:
+    needed = {"bmiq": {"design"}, "adjusteddasen": {"design", "chrom"}}.get(key, set())
+    if absent := needed - set(adata.var):
+        raise ValueError(
+            f"{key} needs var's {listing(absent)}. Read the data with " + option("manifest") + "."
+        )
     needs_islands = key == "quantile" and options.get("stratified", True)
-    if needs_islands and not (
-        "island" in adata.var or call("has_annotation_package", label_of(adata))[0]
-    ):
+    if needs_islands and not ("island" in adata.var or has_annotation_package(adata)):
         raise ValueError(
             "quantile stratifies by CpG island. Read the data with Illumina's manifest, "
             "install the array's annotation package in R, or pass stratified=False."
         )
-    if key in provenance.normalisations(adata):
-        warn(f"This data has been through {key} before, and is now normalised twice.")
-    function = call("find_function", f"minfi::{name}") if package == "minfi" else helpers()[name]
-    return _run(adata, key, function, [package], cls, None, seed, (), options)
+
+
+def _for_samples(name: str, value: object, rows: slice | Array) -> object:
+    """Cut down `sex`, the one option with a value for each sample, unless names can do that."""
+    if name != "sex" or value is None:
+        return value
+    if isinstance(value, pd.Series) and not isinstance(value.index, pd.RangeIndex):
+        return value
+    return pd.Series(value).array[rows]
 
 
 def _run(
     adata: AnnData,
-    name: str,
     function: Sexp,
-    packages: Sequence[str],
+    attached: Sequence[str],
     cls: Class,
     layer: str | None,
     seed: int,
     args: Sequence[object],
     kwargs: Mapping[str, object],
-) -> Any:
+) -> Sexp:
     if layer is not None and cls != "matrix":
         raise ValueError(f"layer= chooses a matrix, but a {cls} holds all the layers.")
     with array_described(adata) if cls in MINFI_CLASSES else nullcontext():
@@ -144,16 +186,17 @@ def _run(
             *(_argument(value, adata) for value in args),
             **{key: _argument(value, adata) for key, value in kwargs.items()},
         )
-        answer = call("call_seeded", function, values, seed)
-    result = aligned(adata, answer, layer)
-    if result is None:
-        return to_nearest(answer)
-    if not _same_betas(result, adata):
+        return call("call_seeded", function, values, seed, attached)
+
+
+def _record(
+    result: AnnData, given: AnnData, name: str, packages: Sequence[str], step: Mapping[str, object]
+) -> None:
+    if not _same_betas(result, given):
         provenance.mark_normalised(result, name)
-    simple = {key: value if np.isscalar(value) else "…" for key, value in kwargs.items()}
-    step = {"function": name, "cls": cls, "layer": layer, "seed": seed, **simple}
-    provenance.record(result, "r.apply", step, engine="r", versions=versions(*packages))
-    return result
+    simple = {key: x if x is None or np.isscalar(x) else "…" for key, x in step.items()}
+    found = versions(*packages)
+    provenance.record(result, "r.apply", {"function": name, **simple}, engine="r", versions=found)
 
 
 def _same_betas(result: AnnData, adata: AnnData) -> bool:
@@ -170,37 +213,3 @@ def _argument(value: object, adata: AnnData) -> object:
             if len(value) >= len(names) and names.isin(value.index).all():
                 return value.loc[names]
     return value
-
-
-@in_r
-def source(
-    path: PathLike, outputs: str | Sequence[str] = (), *, inputs: Mapping[str, object] | None = None
-) -> dict[str, Any]:
-    """Run an R script in an environment of its own, and return objects that it made.
-
-    ``quit()`` ends the script alone, and ``setwd()`` lasts only as long as the script.
-
-    Parameters
-    ----------
-    path
-        The script, in UTF-8.
-    outputs
-        The names of the objects to return.
-    inputs
-        Variables that the script starts with. An AnnData becomes a SummarizedExperiment; for
-        another class, pass the result of `from_anndata`.
-
-    Returns
-    -------
-    dict
-        Methylation objects as AnnData, data frames and named matrices as DataFrames, vectors as
-        arrays and lists as dicts. Anything else stays an rpy2 object.
-    """
-    path = Path(path).expanduser().resolve(strict=True)
-    given = {
-        name: from_anndata(value) if isinstance(value, AnnData) else value
-        for name, value in (inputs or {}).items()
-    }
-    wanted = pd.array([outputs] if isinstance(outputs, str) else [*outputs], "string")
-    made = members(call("run_script", path, given, wanted))
-    return {name: to_nearest(sexp) for name, sexp in made.items()}

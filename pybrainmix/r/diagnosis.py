@@ -11,8 +11,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 _TIMEOUT_SECONDS = 120
-_INSTALL_RPY2 = "pip install 'rpy2>=3.6' 'rpy2-rinterface<3.6.6'"
-_REBUILD_RPY2 = f"{_INSTALL_RPY2} --force-reinstall --no-cache-dir"
+_NEWEST_RPY2 = "pip install --upgrade --no-cache-dir 'rpy2>=3.6' rpy2-rinterface"
+_OLDER_RPY2 = "pip install --no-cache-dir 'rpy2>=3.6' 'rpy2-rinterface<3.6.6'"
+_INSTALL_RPY2 = f"for R 4.5 or later, {_NEWEST_RPY2}; for an earlier R, {_OLDER_RPY2}"
+_REBUILD_RPY2 = f"Reinstall it: pip uninstall rpy2 rpy2-rinterface, and then, {_INSTALL_RPY2}"
 _MARK = "pybrainmix-probe:"
 _PROBE = f"""
 import json, sys
@@ -97,7 +99,7 @@ def _find_rpy2() -> Finding:
     from importlib import metadata
 
     if importlib.util.find_spec("rpy2") is None:
-        return Finding("rpy2", "not installed", f"With R installed, run: {_INSTALL_RPY2}")
+        return Finding("rpy2", "not installed", f"Install R and then, {_INSTALL_RPY2}")
     versions = (dist.version for dist in metadata.distributions(name="rpy2-rinterface"))
     return Finding("rpy2", next(versions, "of unknown version"))
 
@@ -105,10 +107,12 @@ def _find_rpy2() -> Finding:
 def _failure(child: subprocess.CompletedProcess[str]) -> Finding:
     last_words = child.stderr.strip().rpartition("\n")[2] or f"exit status {child.returncode}"
     if "symbol" in child.stderr:
-        remedy = f"This rpy2 is too new for this R, or was built for another. Run: {_REBUILD_RPY2}"
+        remedy = (
+            f"This rpy2 is too new or too old for this R, or built for another. {_REBUILD_RPY2}"
+        )
     else:
         remedy = (
             "Check that `R` starts in a terminal and was built with --enable-R-shlib. "
-            f"If so, run: {_REBUILD_RPY2}"
+            f"If so, rpy2 is at fault. {_REBUILD_RPY2}"
         )
     return Finding("Starting R", f"failed ({last_words})", remedy)

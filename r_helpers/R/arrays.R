@@ -38,15 +38,15 @@ package_object <- function(package) {
   get(package, paste0("package:", package))
 }
 
-# Stand in for whichever of the two packages is absent. Returns the names of those attached.
-attach_design <- function(label, probes, controls, build) {
+# Stand in for whichever of these kinds of package is absent. Returns the names of those attached.
+attach_design <- function(label, kinds, probes, controls, build, published) {
   loadNamespace("minfi")
-  packages <- design_packages(label)
+  packages <- design_packages(label)[kinds]
   absent <- packages[!vapply(packages, is_available, NA)]
   for (kind in names(absent)) {
     design <- switch(kind,
       manifest = make_manifest(label, as_table(probes), as_table(controls)),
-      annotation = make_annotation(label, as_table(probes), build)
+      annotation = make_annotation(label, as_table(probes), build, published)
     )
     attach_package(absent[[kind]], design)
   }
@@ -65,7 +65,7 @@ make_manifest <- function(label, probes, controls) {
   minfi::IlluminaMethylationManifest(one, two, controls, one[0, ], two[0, ], label[[1]])
 }
 
-make_annotation <- function(label, probes, build) {
+make_annotation <- function(label, probes, build, published) {
   rownames(probes) <- probes$Name
   tables <- list(
     Locations = probes[c("chr", "pos")],
@@ -75,12 +75,45 @@ make_annotation <- function(label, probes, build) {
     # minfi's subsetting would turn a single column into a vector.
     tables[["Islands.UCSC"]] <- probes[c("Relation_to_Island", "nCpG")]
   }
+  data <- list2env(tables)
+  defaults <- names(tables)
+  # Genes, SNPs and islands belong to the probe, whatever the build of its position.
+  if (!is.null(published) && has_annotation_package(published)) {
+    package <- design_packages(published)[["annotation"]]
+    theirs <- package_object(package)
+    for (name in setdiff(ls(theirs@data), "Locations")) {
+      borrow_table(name, package, probes$Name, data)
+    }
+    defaults <- theirs@defaults
+  }
   methods::new(
     methods::getClass("IlluminaMethylationAnnotation", where = asNamespace("minfi")),
-    data = list2env(tables),
+    data = data,
     annotation = c(label, genomeBuild = build),
-    defaults = names(tables)
+    defaults = defaults
   )
+}
+
+borrow_table <- function(name, package, probes, into) {
+  force(package)
+  force(probes)
+  fetch <- function() {
+    table <- minfi::getAnnotation(package_object(package), what = name)
+    `rownames<-`(table[match(probes, rownames(table)), , drop = FALSE], probes)
+  }
+  delayedAssign(name, fetch(), assign.env = into)
+}
+
+# The stand-ins that these objects' annotations name, by package.
+stand_ins_for <- function(objects) {
+  labelled <- function(x) isS4(x) && length(attr(x, "annotation")) == 2
+  packages <- lapply(Filter(labelled, objects), function(x) design_packages(attr(x, "annotation")))
+  is_stand_in <- function(package) is_attached(package) && startsWith(path_of(package), tempdir())
+  sapply(Filter(is_stand_in, unique(unlist(packages))), package_object, simplify = FALSE)
+}
+
+path_of <- function(package) {
+  attr(as.environment(paste0("package:", package)), "path")
 }
 
 # minfi calls require() and packageVersion(), which look no further than the search path.

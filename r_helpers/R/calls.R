@@ -14,10 +14,17 @@ guarded <- function(fun, args) {
       warning = hear("warnings", "muffleWarning"),
       message = hear("messages", "muffleMessage")
     ),
-    packageNotFoundError = function(error) list(missing = error$package),
-    error = function(error) list(error = conditionMessage(error))
+    error = failure,
+    interrupt = function(condition) list(interrupted = TRUE)
   )
   c(outcome, heard)
+}
+
+failure <- function(error) {
+  if (inherits(error, "packageNotFoundError")) {
+    return(list(missing = error$package))
+  }
+  list(error = conditionMessage(error))
 }
 
 # do.call would write the data into the call, which match.call and error messages then deparse.
@@ -29,11 +36,34 @@ call_by_reference <- function(fun, args) {
 }
 
 # Python cannot spell par.prior as a keyword, so par_prior stands for it.
-call_seeded <- function(fun, args, seed) {
+call_seeded <- function(fun, args, seed, packages) {
   dotted <- chartr("_", ".", names(args))
   meant <- dotted %in% names(formals(fun)) & !names(args) %in% names(formals(fun))
   names(args)[meant] <- dotted[meant]
-  with_seed(seed, call_by_reference(fun, args))
+  with_packages(packages, with_seed(seed, call_by_reference(fun, args)))
+}
+
+# Some functions, such as wateRmelon's agep, find their data or what they depend on only through
+# the search path. At its far end a package hides nothing that the user's code means.
+with_packages <- function(packages, code) {
+  before <- search()
+  on.exit(for (name in setdiff(search(), before)) {
+    suppressWarnings(detach(name, character.only = TRUE, force = TRUE))
+  })
+  for (package in packages) {
+    suppressPackageStartupMessages(library(package, pos = length(search()), character.only = TRUE))
+  }
+  code
+}
+
+# The installed packages that a piece of code names with :: or :::.
+packages_named <- function(code) {
+  words <- all.names(parse(text = code, keep.source = FALSE))
+  Filter(is_installed, unique(words[which(words %in% c("::", ":::")) + 1]))
+}
+
+option_names <- function(fun) {
+  setdiff(names(formals(fun))[-1], "...")
 }
 
 with_seed <- function(seed, code) {
@@ -52,37 +82,6 @@ find_function <- function(code) {
     stop(sprintf("%s is not a function.", code), call. = FALSE)
   }
   fun
-}
-
-run_script <- function(path, inputs, outputs) {
-  folder <- getwd()
-  on.exit(setwd(folder))
-  script <- list2env(inputs, parent = list2env(quit_guards(), parent = globalenv()))
-  # The script's own source() calls, and assignments by <<-, write to the global environment.
-  before <- as.list(globalenv(), all.names = TRUE)
-  tryCatch(source(path, local = script, encoding = "UTF-8"), script_ended = identity)
-  made <- as.list(globalenv(), all.names = TRUE)
-  made <- made[!vapply(names(made), function(name) identical(made[name], before[name]), NA)]
-  made <- c(as.list(script, all.names = TRUE), made)
-  absent <- setdiff(outputs, names(made))
-  if (length(absent) > 0) {
-    stop(
-      sprintf("%s did not make %s. It made: %s.", path, toString(absent), toString(ls(script))),
-      call. = FALSE
-    )
-  }
-  made[outputs]
-}
-
-# R runs inside Python, so quit() must end the script and not the process.
-quit_guards <- function() {
-  end <- function(save = "default", status = 0, ...) {
-    if (status != 0) {
-      stop(sprintf("The script quit with status %s.", status), call. = FALSE)
-    }
-    stop(errorCondition("The script quit.", class = "script_ended"))
-  }
-  list(quit = end, q = end)
 }
 
 save_object <- function(object, path, name) {

@@ -1,6 +1,7 @@
 """Containers and tables on their way to R and back."""
 
 import datetime
+import re
 
 import anndata
 import numpy as np
@@ -12,6 +13,8 @@ from hypothesis import strategies as st
 import pybrainmix as pbm
 from pybrainmix._core import provenance
 from pybrainmix._robjects.columns import typed_obs
+from pybrainmix.r._channels import channels
+from pybrainmix.r._design import label_of
 
 pytestmark = [pytest.mark.r, pytest.mark.usefixtures("bioconductor")]
 
@@ -103,6 +106,24 @@ def test_a_container_returns_whole(r, raw, cls):
     assert [step.name for step in provenance.steps(back)] == ["read_idat", "dasen", "to_anndata"]
 
 
+def test_proportions_stand_in_coldata(r, raw):
+    shares = pd.DataFrame({"NeuN+": np.linspace(0, 1, 8), "Glia": 0.5}, raw.obs_names)
+    raw.obsm["proportions"], raw.obsm["proportions_lower"] = shares, shares / 2
+    raw.obs["cetygo"] = 0.03
+    se = pbm.r.from_anndata(raw)
+    assert r.holds("x$`NeuN+`[8] == 1 && x$cetygo[1] == 0.03", x=se)
+    assert "proportions_lower" in pbm.r.to_anndata(se).obsm
+
+    back = pbm.r.to_anndata(r("x$Glia <- 1 - x$`NeuN+`; x", x=se))
+    np.testing.assert_allclose(back.obsm["proportions"].sum(axis=1), 1)
+    assert "proportions_lower" not in back.obsm
+
+    raw.obs["Glia"] = "counted by eye"
+    se = pbm.r.from_anndata(raw)
+    assert r.holds("x$proportion_Glia[1] == 0.5 && is.character(x$Glia)", x=se)
+    assert list(pbm.r.to_anndata(se).obs) == list(raw.obs)
+
+
 def test_missing_betas_are_na_and_the_copy_outlives_r(r, raw):
     matrix = pbm.r.from_anndata(raw, cls="matrix")
     assert r.holds("anyNA(x) && !any(is.nan(x))", x=matrix)
@@ -133,6 +154,24 @@ def test_what_a_class_cannot_hold_is_refused(raw):
     pbm.pp.dasen(raw)
     with pytest.raises(ValueError, match="has been through dasen"):
         pbm.r.from_anndata(raw, cls="RGChannelSet")
+
+
+def test_bead_counts_go_to_their_addresses(raw):
+    addresses, assays = channels(raw, extended=True)
+    one = raw[:, raw.var["design"] == "I"]
+    assert np.isnan(one.layers["beads"]).any()
+    for column in ("address_a", "address_b"):
+        counts = assays["NBeads"][:, addresses.get_indexer(one.var[column].astype(str))]
+        np.testing.assert_array_equal(np.where(counts < 3, np.nan, counts), one.layers["beads"])
+
+
+def test_bioconductors_annotation_is_named_only_for_its_own_build(raw):
+    provenance.update(raw, array="450K")
+    assert list(label_of(raw)) == ["IlluminaHumanMethylation450k", "ilmn12.hg19"]
+    provenance.update(raw, genome_build="hg38", r_annotation=list(label_of(raw)))
+    array, annotation = label_of(raw)
+    assert array == "IlluminaHumanMethylation450k"
+    assert re.fullmatch(r"pybrainmix\w+\.hg38", annotation)
 
 
 def test_result_tables(r):

@@ -93,6 +93,7 @@ def test_ranges_and_their_build(convert, cls):
     [
         ("preprocessMethod = c(rg.norm = 'dasen (wateRmelon)', minfi = '1.49')", ["dasen"]),
         ("preprocessMethod = c('Noob, dyeCorr=TRUE', 'Funnorm, nPCs=2')", ["noob", "funnorm"]),
+        ("preprocessMethod = c(rg.norm = 'noob, dasen (pybrainmix)')", ["noob", "dasen"]),
         ("preprocessMethod = 'our own way'", ["our own way"]),
         ("preprocessMethod = c(rg.norm = 'Raw (no normalization or bg correction)')", []),
         ("history = data.frame(command = 'Normalized with nasen method (wateRmelon)')", ["nasen"]),

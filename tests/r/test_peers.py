@@ -1,6 +1,7 @@
 """Against minfi and wateRmelon themselves."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import pybrainmix as pbm
@@ -130,6 +131,84 @@ def test_bmiq_moves_type_two_alone(r, raw):
     inner = one & (raw.X > 0) & (raw.X < 1)  # BMIQ nudges exact zeros and ones
     np.testing.assert_array_equal(result.X[inner], raw.X[inner])
     assert 0.001 < np.nanmean(np.abs(result.X - raw.X)[:, ~one]) < 0.1
+
+
+def test_watermelon_counts_beads_and_filters_the_extended_set(r, raw):
+    channels = pbm.r.from_anndata(raw, cls="RGChannelSetExtended")
+    assert r.holds("validObject(x)", x=channels)
+    counts = pbm.r.apply(raw, "wateRmelon::beadcount", cls="RGChannelSetExtended")
+    np.testing.assert_array_equal(counts.loc[raw.var_names].T, raw.layers["beads"])
+    theirs = pbm.r.apply(raw, "wateRmelon::pfilter", cls="RGChannelSetExtended")
+    ours = pbm.pp.pfilter(raw)
+    assert ours.n_vars < raw.n_vars
+    pd.testing.assert_frame_equal(theirs.to_df(), ours.to_df())
+    assert provenance.normalisations(theirs) == []
+
+
+@pytest.mark.parametrize("cls", ["MethylSet", "RatioSet"])
+def test_map_to_genome_keeps_our_positions_and_the_record_of_dasen(r, real, cls):
+    real.var["pos"] += 1000
+    provenance.update(real, genome_build="hg38")
+    pbm.pp.dasen(real)
+    exported = pbm.r.from_anndata(real, cls=cls)
+    back = pbm.r.to_anndata(r("suppressWarnings(minfi::mapToGenome(x))", x=exported))
+    assert back.var["pos"].equals(real.var["pos"][back.var_names])
+    assert provenance.info(back)["genome_build"] == "hg38"
+    assert provenance.normalisations(back) == ["dasen"]
+
+
+def test_on_another_build_bioconductors_snps_still_serve(r, real):
+    r.require("IlluminaHumanMethylation450kanno.ilmn12.hg19")
+    real = real[:, real.var["pos"].notna()].copy()
+    on_hg19 = pbm.r.apply(real, "minfi::dropLociWithSnps", cls="GenomicRatioSet")
+    provenance.update(real, genome_build="hg38")
+    on_hg38 = pbm.r.apply(real, "minfi::dropLociWithSnps", cls="GenomicRatioSet")
+    assert on_hg38.n_vars < real.n_vars
+    assert list(on_hg38.var_names) == list(on_hg19.var_names)
+
+
+@pytest.mark.parametrize(("name", "cls"), [("getM", "MethylSet"), ("detectionP", "RGChannelSet")])
+def test_minfis_other_matrices_stay_out_of_x(raw, name, cls):
+    assert pbm.r.apply(raw, f"minfi::{name}", cls=cls).shape == raw.shape[::-1]
+    assert pbm.r.apply(raw, "minfi::getBeta", cls=cls).shape == raw.shape
+
+
+def test_functions_that_need_their_package_attached(r, data):
+    adata = pbm.io.read_rds(
+        data / "robjects" / "FlowSorted.Blood.450k.sub.RData",
+        manifest=data / "manifests" / "450k.csv.gz",
+    )[:3].copy()
+    assert not r.holds("'package:wateRmelon' %in% search()")
+    ages = pbm.r.apply(adata, "wateRmelon::agep")
+    assert list(ages.index) == list(adata.obs_names)
+    assert ages["horvath.age"].notna().all()
+    with pytest.warns(UserWarning, match="Missing"):
+        sexes = pbm.r.apply(adata, "function(x) wateRmelon::estimateSex(x)")
+    assert sexes["predicted_sex"].notna().sum() == 3
+
+
+def test_bumphunters_result_is_its_table(r, raw):
+    r.require("bumphunter")
+    raw = raw[:, np.isfinite(raw.X).all(axis=0)].copy()
+    options = {"chr": raw.var["chrom"].astype(str), "pos": raw.var["pos"], "cutoff": 0.1, "B": 2}
+    design = np.column_stack([np.ones(8), [0, 1] * 4])
+    table = pbm.r.apply(raw, "bumphunter::bumphunter", design, **options)
+    assert (table["value"].abs() > 0.1).all()
+    assert r.value("length(x)", x=pbm.r.from_table(table))[0] == len(table) > 0
+
+
+def test_each_group_is_normalised_alone(raw):
+    raw.obs["sorted"], sex = list("abbaabab"), list(raw.obs["Sex"])
+    result = pbm.r.normalize(raw, "quantile", groupby="sorted", sex=sex)
+    rows = raw.obs["sorted"] == "b"
+    alone = pbm.r.normalize(raw[rows].copy(), "quantile", sex=raw.obs["Sex"])
+    np.testing.assert_array_equal(result[rows].X, alone.X)
+
+
+@pytest.mark.parametrize("method", ["noob", "funnorm", "quantile", "bmiq", "adjusteddasen"])
+def test_an_unknown_option_is_refused(raw, method):
+    with pytest.raises(ValueError, match=f"Unknown option of {method} 'npcs'"):
+        pbm.r.normalize(raw, method, npcs=3)
 
 
 def spread(adata):

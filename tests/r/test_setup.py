@@ -51,7 +51,7 @@ def test_no_r_and_a_wrong_r_home(tmp_path, variable, remedy):
 @pytest.mark.parametrize(
     ("behaviour", "remedy"),
     [
-        ("raise ImportError('undefined symbol: R_getVar')", "too new for this R"),
+        ("raise ImportError('undefined symbol: R_getVar')", "too new or too old for this R"),
         ("import os; os._exit(139)", "Check that `R` starts"),
     ],
 )
@@ -94,11 +94,12 @@ def test_cells_in_a_real_kernel(tmp_path):
         "adata = anndata.AnnData(pd.DataFrame({'cg1': 0.25, 'cg2': [0.5, 1]}, ['a', 'b']))\n"
         "adata.obs['age'] = pd.array([None, 70], 'Int64')",
         "%%R -i adata -o mset -o ages\nmset <- adata['cg2', ]\nages <- data.frame(age = mset$age)",
-        "print(type(mset).__name__, mset.X.tolist(), ages['age'].tolist())",
+        "%%R -o betas\nbetas <- SummarizedExperiment::assay(adata)",
+        "print(type(mset).__name__, mset.X.tolist(), ages['age'].tolist(), betas['b']['cg2'])",
     ]
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
     NotebookClient(notebook, timeout=120, resources={"metadata": {"path": tmp_path}}).execute()
-    assert notebook.cells[-1].outputs[0].text == "AnnData [[0.5], [1.0]] [<NA>, 70]\n"
+    assert notebook.cells[-1].outputs[0].text == "AnnData [[0.5], [1.0]] [<NA>, 70] 1.0\n"
 
 
 @pytest.mark.r

@@ -1,14 +1,20 @@
 """R's functions and scripts, its errors and warnings, threads and converters."""
 
-import os
+import re
+import signal
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit, logit
 
 import pybrainmix as pbm
 from pybrainmix._core import provenance
+from pybrainmix.r import _steps
+from pybrainmix.r._converter import with_our_rules
 from tests.support import assert_matches
 
 pytestmark = pytest.mark.r
@@ -99,28 +105,100 @@ def test_conditions_become_pythons(adata):
         pbm.r.apply(adata, "notThere::f")
 
 
-@pytest.mark.usefixtures("bioconductor")
-def test_a_labs_script(r, adata, tmp_path):
-    script = tmp_path / "it's a script.R"
-    script.write_text(
-        """setwd(tempdir())
-        kept <- cohort[, cohort$Age > age]
-        summary <- list(n = ncol(kept), table = data.frame(label = "é"))
-        fit <- function() 1
-        quit()
-        stop("not reached")
-        """,
-        "utf-8",
-    )
-    folder = os.getcwd()  # noqa: PTH109
-    made = pbm.r.source(script, ["kept", "summary", "fit"], inputs={"cohort": adata, "age": 80})
-    assert list(made["kept"].obs_names) == list(adata.obs_names[adata.obs["Age"] > 80])
-    assert made["summary"]["table"]["label"].tolist() == ["é"]
-    assert made["fit"]()[0] == 1
-    assert os.getcwd() == folder  # noqa: PTH109
-    assert r.holds("!exists('kept', globalenv())")
-    with pytest.raises(pbm.r.RError, match=r"did not make keep\. It made: age, cohort, fit, kept"):
-        pbm.r.source(script, "keep", inputs={"cohort": adata, "age": 80})
+@pytest.mark.parametrize(
+    ("code", "cls"),
+    [
+        ("function(x) log2((x + 0.01) / (1.01 - x))", "matrix"),
+        ("function(x) x - rowMeans(x)", "matrix"),
+        ("function(x) SummarizedExperiment::assay(x, 'detection_p')", "SummarizedExperiment"),
+    ],
+    ids=["M-values", "residuals", "p-values"],
+)
+def test_only_betas_go_into_x(adata, code, cls):
+    table = pbm.r.apply(adata, code, cls=cls)
+    assert isinstance(table, pd.DataFrame)
+    assert (list(table.index), list(table.columns)) == ([*adata.var_names], [*adata.obs_names])
+
+
+def test_a_named_package_is_attached_for_the_call_alone(r, adata):
+    before = list(r.value("search()"))
+    found = pbm.r.apply(adata, "function(x) { splines::bs; exists('interpSpline') }")
+    assert found[0]
+    assert list(r.value("search()")) == before
+
+
+def test_a_limma_fit_is_one_table(adata):
+    design = pd.DataFrame({"mean": 1, "age": adata.obs["Age"]})
+    fit = "limma::eBayes(limma::lmFit(x, design))"
+    table = pbm.r.apply(adata, f"function(x, design) {fit}", design)
+    top = pbm.r.apply(adata, f"function(x, design) limma::topTable({fit}, 'age')", design)
+    assert list(table.index) == list(adata.var_names)
+    for ours, theirs in [("coefficients", "logFC"), ("t", "t"), ("p.value", "P.Value")]:
+        assert list(table[ours]["age"][top.index]) == list(top[theirs])
+    assert list(table["Amean"][top.index]) == list(top["AveExpr"])
+
+
+def test_bumps_are_a_region_table(r, adata):
+    bumps = "function(x, table) structure(list(table = table, coef = x[, 1]), class = 'bumps')"
+    found = pd.DataFrame({"chr": ["chr2"], "start": [5.0], "end": [9.0], "value": [0.1]})
+    ranges = pbm.r.from_table(pbm.r.apply(adata, bumps, found))
+    assert list(r.value("as.character(x)", x=ranges)) == ["chr2:5-9"]
+    assert pbm.r.apply(adata, bumps, np.nan).empty
+
+
+@pytest.mark.parametrize("busy", ["for (i in 1:1e7) try(sqrt(2))", "Sys.sleep(60)"])
+def test_ctrl_c_stops_r(adata, busy):
+    handler = signal.getsignal(signal.SIGINT)
+    press = "system(sprintf('(sleep 0.3; kill -INT %d)', Sys.getpid()), wait = FALSE)"
+    with pytest.raises(KeyboardInterrupt):
+        pbm.r.apply(adata, f"function(x) {{ {press}; {busy} }}")
+    assert signal.getsignal(signal.SIGINT) is handler
+    assert pbm.r.apply(adata, "ncol")[0] == adata.n_obs
+
+
+def test_a_handler_of_sigterm_stops_r_too(adata):
+    before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    try:
+        with pytest.raises(SystemExit, match="143"):
+            pbm.r.apply(adata, "function(x) { tools::pskill(Sys.getpid()); for (i in 1:1e9) i }")
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def test_normalize_by_group_and_its_options(r, adata, monkeypatch):
+    method = ("limma::normalizeQuantiles", None, "matrix")
+    monkeypatch.setitem(_steps._METHODS, "noob", method)
+    adata.obs["sorted"] = list("abbaabab")
+    result = pbm.r.normalize(adata, "noob", groupby="sorted", ties=False)
+    assert list(result.obs_names) == list(adata.obs_names)
+    for group in "ab":
+        rows = adata.obs["sorted"] == group
+        alone = pbm.r.apply(adata[rows].copy(), method[0], ties=False)
+        np.testing.assert_array_equal(result[rows].X, alone.X)
+    assert provenance.normalisations(result) == ["noob"]
+    assert "meth" not in result.layers
+    with pytest.raises(ValueError, match="Unknown option of noob 'tie'"):
+        pbm.r.normalize(adata, "noob", tie=False)
+
+
+def test_the_combat_example_of_the_manual_keeps_effects_and_bounds(r, golden):
+    r.require("sva")
+    page = (golden.parents[1] / "docs" / "r-bridge.md").read_text("utf-8")
+    (example,) = (code for code in re.findall(r"```python\n(.*?)```", page, re.S) if "sva" in code)
+    rng = np.random.default_rng(0)
+    case = np.r_[np.arange(20) < 16, np.arange(20) < 4]  # most cases are on the first slide
+    slide = np.repeat([0, 1], 20)
+    logits = rng.normal(0, 2, 200) + rng.normal(0, 0.2, (40, 200)) + 0.5 * slide[:, None]
+    logits[:, :20] += case[:, None]
+    columns = {"diagnosis": case, "slide": slide, "age": rng.normal(70, 9, 40), "sex": [0, 1] * 20}
+    obs = pd.DataFrame(columns).rename(str)
+    scope = {"pbm": pbm, "adata": anndata.AnnData(expit(logits).astype(np.float32), obs=obs)}
+    exec(example, scope)
+    after = logit(scope["adjusted"].X)
+    design = np.column_stack([np.ones(40), case, slide])
+    effects = np.linalg.lstsq(design, after)[0]
+    assert effects[1, :20].mean() == pytest.approx(1, abs=0.1)
+    assert abs(effects[2].mean()) < 0.05
 
 
 def test_calls_from_worker_threads(adata):
@@ -140,6 +218,9 @@ def test_converters_are_scoped_and_left_alone(adata):
     with converter.context():
         assert ro.r("function(x) x[1:5, ]")(adata).shape == (8, 5)
         assert ro.r("data.frame(n = c(1L, NA))")["n"].tolist() == [1, pd.NA]
+        assert ro.r("matrix(1:2, dimnames = list(c('a', 'b'), 'x'))").loc["b", "x"] == 2
+        regions = pd.DataFrame({"chrom": ["chr1"], "start": [1], "end": [2]})
+        assert ro.r("is.data.frame")(regions)[0]
         assert isinstance(ro.r("list(1)"), ro.ListVector)
     assert ro.conversion.get_conversion() is before
 
@@ -147,6 +228,17 @@ def test_converters_are_scoped_and_left_alone(adata):
     with (ro.default_converter + numpy2ri.converter).context() as theirs:
         np.testing.assert_array_equal(pbm.r.to_anndata(wrapped).X, adata.X)
         assert ro.conversion.get_conversion() is theirs
+
+
+@pytest.mark.usefixtures("bioconductor")
+def test_another_packages_rule_keeps_the_data_that_is_not_ours(adata):
+    from rpy2 import robjects as ro
+
+    theirs = ro.conversion.Converter("single cells")
+    theirs.py2rpy.register(anndata.AnnData, lambda _: ro.StrVector(["theirs"]))
+    with with_our_rules(theirs).context():
+        assert ro.r("identity")(anndata.AnnData(np.ones((1, 1))))[0] == "theirs"
+        assert ro.r("class")(adata)[0] == "SummarizedExperiment"
 
 
 @pytest.mark.parametrize("step", ["pfilter", "dasen"])
