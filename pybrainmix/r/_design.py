@@ -20,6 +20,7 @@ from pybrainmix.r._from_r import from_r
 
 _OUR_OWN = "pybrainmix"
 _DESIGN = ["design", "channel", "address_a", "address_b"]
+_ISLANDS = {"island": "Island", "shore": "Shore", "shelf": "Shelf", "open sea": "OpenSea"}
 
 
 def installed_manifest(value: RValue) -> Manifest | None:
@@ -133,7 +134,8 @@ def _attach(adata: AnnData, label: pd.Series, kinds: list[str]) -> list[str]:
         "pos": known["pos"].astype("Int32"),
     }
     if "island" in var:
-        probes["Relation_to_Island"] = var["island"].astype("string").fillna("OpenSea")
+        islands = var["island"].astype("string").replace(_ISLANDS)
+        probes["Relation_to_Island"] = islands.fillna("OpenSea")
     table = pd.DataFrame(probes).astype({"nCpG": "Int32"}).reset_index(drop=True)
     build, published = provenance.info(adata)["genome_build"], _published_label(adata) or None
     return list(call("attach_design", label, kinds, table, controls, build, published))

@@ -22,6 +22,12 @@ def real(data):
     return pbm.io.read_rds(path, manifest=manifest)
 
 
+@pytest.fixture
+def blood(data):
+    path = data / "robjects" / "FlowSorted.Blood.450k.sub.RData"
+    return pbm.io.read_rds(path, manifest=data / "manifests" / "450k.csv.gz")[:3].copy()
+
+
 def test_idat_files_go_through_minfi(golden, raw):
     folder = golden / "idat" / "raw"
     adata = pbm.io.read_idat(folder, manifest=folder / "manifest.csv.gz", engine="r")
@@ -146,13 +152,13 @@ def test_watermelon_counts_beads_and_filters_the_extended_set(r, raw):
 
 
 @pytest.mark.parametrize("cls", ["MethylSet", "RatioSet"])
-def test_map_to_genome_keeps_our_positions_and_the_record_of_dasen(r, real, cls):
-    real.var["pos"] += 1000
-    provenance.update(real, genome_build="hg38")
-    pbm.pp.dasen(real)
-    exported = pbm.r.from_anndata(real, cls=cls)
+def test_map_to_genome_keeps_our_positions_and_the_record_of_dasen(r, blood, cls):
+    blood.var["pos"] += 1000
+    provenance.update(blood, genome_build="hg38")
+    pbm.pp.dasen(blood)
+    exported = pbm.r.from_anndata(blood, cls=cls)
     back = pbm.r.to_anndata(r("suppressWarnings(minfi::mapToGenome(x))", x=exported))
-    assert back.var["pos"].equals(real.var["pos"][back.var_names])
+    assert back.var["pos"].equals(blood.var["pos"][back.var_names])
     assert provenance.info(back)["genome_build"] == "hg38"
     assert provenance.normalisations(back) == ["dasen"]
 
@@ -173,17 +179,13 @@ def test_minfis_other_matrices_stay_out_of_x(raw, name, cls):
     assert pbm.r.apply(raw, "minfi::getBeta", cls=cls).shape == raw.shape
 
 
-def test_functions_that_need_their_package_attached(r, data):
-    adata = pbm.io.read_rds(
-        data / "robjects" / "FlowSorted.Blood.450k.sub.RData",
-        manifest=data / "manifests" / "450k.csv.gz",
-    )[:3].copy()
+def test_functions_that_need_their_package_attached(r, blood):
     assert not r.holds("'package:wateRmelon' %in% search()")
-    ages = pbm.r.apply(adata, "wateRmelon::agep")
-    assert list(ages.index) == list(adata.obs_names)
+    ages = pbm.r.apply(blood, "wateRmelon::agep")
+    assert list(ages.index) == list(blood.obs_names)
     assert ages["horvath.age"].notna().all()
     with pytest.warns(UserWarning, match="Missing"):
-        sexes = pbm.r.apply(adata, "function(x) wateRmelon::estimateSex(x)")
+        sexes = pbm.r.apply(blood, "function(x) wateRmelon::estimateSex(x)")
     assert sexes["predicted_sex"].notna().sum() == 3
 
 
