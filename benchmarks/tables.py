@@ -1,5 +1,7 @@
 """Time `io.read_table` beside `pandas.read_csv`, each in a process of its own.
 
+Each table is read with its probes in rows, and with its samples in rows.
+
 python -m benchmarks.tables [probes] [samples]
 """
 
@@ -27,6 +29,13 @@ def write(path: Path, n_probes: int, n_samples: int, digits: int) -> None:
     csv.write_csv(pa.table({"ID_REF": [f"cg{i:08d}" for i in range(n_probes)], **columns}), path)
 
 
+def write_turned(path: Path, turned: Path) -> None:
+    table = csv.read_csv(path)
+    with turned.open("w") as file:
+        for name in table.column_names:
+            print(name, ",".join(table[name].cast(pa.string()).to_pylist()), sep=",", file=file)
+
+
 def measure(reader: str, path: Path) -> tuple[float, float, float]:
     """Return the seconds on the clock and on the processor, and the peak memory in MB."""
     clock, processor = time.perf_counter(), time.process_time()
@@ -39,7 +48,7 @@ def measure(reader: str, path: Path) -> tuple[float, float, float]:
 def main(n_probes: int = 865_000, n_samples: int = 50) -> None:
     fresh = ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1)
     with tempfile.TemporaryDirectory() as folder, fresh:
-        path = Path(folder, "betas.csv")
+        path, turned = Path(folder, "betas.csv"), Path(folder, "turned.csv")
         for digits in (4, 15):
             fresh.submit(write, path, n_probes, n_samples, digits).result()
             print(
@@ -50,6 +59,10 @@ def main(n_probes: int = 865_000, n_samples: int = 50) -> None:
                 print(f"  {reader:16} {seconds:5.2f} s {cpu:5.2f} CPU s {memory:6.0f} MB")
             speed, _, memory = np.divide(*results)
             print(f"  {speed:.1f} times as fast, in {1 / memory:.0%} of the memory")
+            fresh.submit(write_turned, path, turned).result()
+            seconds, cpu, memory = fresh.submit(measure, "read_table", turned).result()
+            print(f"  {'samples in rows':16} {seconds:5.2f} s {cpu:5.2f} CPU s {memory:6.0f} MB")
+            print(f"  {cpu / results[1][1]:.1f} times the CPU time of probes in rows")
 
 
 if __name__ == "__main__":

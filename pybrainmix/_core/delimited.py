@@ -159,12 +159,14 @@ class Grid:
 
 def _lacks_digits(cell: str, column: list[str]) -> bool:
     """Tell whether chance can hardly have made a cell so much shorter than the numbers above it."""
-    lengths = [len(other) for other in column if re.fullmatch(r"-?\d[\d.,eE+-]*", other)]
-    if len(lengths) < 2 or cell in column or not re.fullmatch(r"[\d.,eE+-]*", cell):
+    numbers = [other for other in column if re.fullmatch(r"-?\d[\d.,eE+-]*", other)]
+    if len(numbers) < 2 or cell in (*column, "-", ".") or not re.fullmatch(r"[\d.,eE+-]*", cell):
         return False
-    lacking = min(lengths) - len(cell)
-    decimals = any("." in other or "," in other for other in column)
-    return not cell or lacking >= 2 or (lacking == 1 and len(lengths) >= (10 if decimals else 100))
+    if not cell[-1:].isdecimal():
+        return True
+    own, *digits = (len(re.sub(r"\D", "", each)) for each in (cell, *numbers))
+    lacking, decimals = min(digits) - own, not all(map(str.isdecimal, numbers))
+    return lacking >= 2 or (lacking == 1 and len(numbers) >= (10 if decimals else 100))
 
 
 def body(rows: Iterable[list[str]], header: list[str]) -> Iterator[list[str]]:
@@ -205,7 +207,7 @@ def _head(source: Source) -> list[str]:
             break
         if len(lines) > _MOST_HEAD_LINES or total > _MOST_HEAD_SIZE:
             raise past_limit(
-                source.path, f"starts with over {_MOST_HEAD_LINES:,} lines of no table"
+                source.path, f"has over {_MOST_HEAD_LINES:,} lines or 256 MiB above its table"
             )
     return lines
 

@@ -1,11 +1,12 @@
 """Opening and writing files."""
 
+import io
 import os
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -59,13 +60,13 @@ def _member(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
     raise ValueError(f"{archive.filename} is not a plain archive of one table. Unpack it.")
 
 
-def stated_size(path: Path) -> int:
-    """Return the size of the content. That of gzip is modulo 4 GiB, and wrong if it is damaged."""
+def is_packed_beyond(path: Path, size: int, ratio: int) -> bool:
+    """Tell whether a gzipped file starts with `size` bytes that it packs over `ratio` times."""
     if not is_gzipped(path):
-        return path.stat().st_size
-    with path.open("rb") as packed:
-        packed.seek(max(path.stat().st_size - 4, 0))
-        return int.from_bytes(packed.read(), "little")
+        return False
+    with path.open("rb") as packed, suppress(*_DAMAGED):
+        return bool(igzip.open(io.BytesIO(packed.read(size // ratio))).seek(size + 1) > size)
+    return False
 
 
 @contextmanager

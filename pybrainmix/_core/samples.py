@@ -18,12 +18,15 @@ from pybrainmix._core.slides import (
 )
 
 Names = list[str]
+Pairs = list[tuple[list[int], list[int]]]
 Form = Callable[[str], object]
 
 _FILE = re.compile(r"(?i)^.*[/\\](?=[^/\\]*\d_R\d)|_(grn|red)\.idat(\.gz)?$")
 _TCGA = re.compile(r"TCGA[-._]\w\w[-._]\w{4}[-._]\d\d[A-Z]", re.IGNORECASE)
-# Columns in which the data itself holds other names for its samples.
-_ALIAS = re.compile(r"(alias|title|description|sample(name|id)?|.*(barcode|accession|basename))\d*")
+# Columns that hold names for the samples.
+_ALIAS = re.compile(
+    r"(id|alias|title|description|sample(name|id)?|.*(barcode|accession|basename))\d*"
+)
 
 
 def _as_r_names_it(name: str) -> str:
@@ -48,22 +51,31 @@ _AGREEMENTS: list[tuple[Form, Form]] = [
 ]
 
 
-def match(table: pd.DataFrame, obs: pd.DataFrame) -> list[tuple[list[int], list[int]]]:
+def match(table: pd.DataFrame, obs: pd.DataFrame) -> Pairs:
     """Return the samples and the table's rows that share a name, as a pair of lists for each name.
 
     The names may stand in the row names or in any column: whichever accounts for the most samples.
+    Of equals, the row names and columns such as Sample_ID go first; others must agree.
     """
-    best: list[tuple[list[int], list[int]]] = []
-    names = list(_names_of_samples(obs))
-    for keys in _names_of_rows(table):
-        for samples in names:
-            best = max(best, _shared(samples, keys), key=len)
-            if len(best) == min(len(obs), len(table)):
-                return best
+    best: Pairs = []
+    names, found_in, rival = list(_names_of_samples(obs)), None, None
+    for column, keys in _names_of_rows(table):
+        pairs = max((_shared(samples, keys) for samples in names), key=len)
+        if len(pairs) > len(best):
+            best, found_in, rival = pairs, column, None
+        elif len(pairs) == len(best) and found_in and sorted(pairs) != sorted(best):
+            rival = column
+        if not found_in and len(best) == min(len(obs), len(table)):
+            break
+    if rival:
+        raise ValueError(
+            f"The columns {found_in} and {rival} of the sample table both name the samples, and "
+            "disagree. Call the right one Sample_ID."
+        )
     return best
 
 
-def _shared(samples: Names, keys: Sequence[Names]) -> list[tuple[list[int], list[int]]]:
+def _shared(samples: Names, keys: Sequence[Names]) -> Pairs:
     """Try each agreement in turn on the samples and rows that are still without a partner."""
     pairs = []
     free = {i: name for i, name in enumerate(samples) if name}
@@ -103,12 +115,14 @@ def _names_of_samples(obs: pd.DataFrame) -> Iterator[Names]:
     yield from _slide_positions(obs)
 
 
-def _names_of_rows(table: pd.DataFrame) -> Iterator[list[Names]]:
+def _names_of_rows(table: pd.DataFrame) -> Iterator[tuple[str | None, list[Names]]]:
+    """Yield what may name the rows: first what is meant to, then each other column by its name."""
     # Row numbers are no names: to match on them would be to join by position.
     named = not isinstance(table.index, pd.RangeIndex)
-    yield [_names(table.index.to_series())] * named + _slide_positions(table)
-    for _, values in table.items():
-        yield [_names(values)]
+    yield None, [_names(table.index.to_series())] * named + _slide_positions(table)
+    columns = [(None if _ALIAS.fullmatch(plain_name(n)) else str(n), v) for n, v in table.items()]
+    for name, values in sorted(columns, key=lambda column: column[0] is not None):
+        yield name, [_names(values)]
 
 
 def join(obs: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
-from pybrainmix._core.files import open_bytes, stated_size
+from pybrainmix._core.files import is_packed_beyond, open_bytes
 from pybrainmix._core.messages import option
 
 MAX_LINE = 2**26
@@ -14,7 +14,7 @@ MAX_LINES = 10_000_000
 # A packed file may unpack to this many bytes, or else to this many times its size.
 MAX_UNPACKED, MAX_RATIO = 2**28, 100
 
-_PIECE = 2**21
+_PIECE = 2**20
 
 
 def past_limit(path: object, what: str) -> ValueError:
@@ -26,10 +26,8 @@ def read_pieces(path: Path, encoding: str = "utf-8") -> Iterator[str]:
     """Yield the text in runs of whole lines, with every line ending as a newline."""
     room = max(MAX_UNPACKED, MAX_RATIO * path.stat().st_size)
     too_packed = past_limit(path, f"unpacks to over {MAX_RATIO} times its size")
-    if stated_size(path) > room:  # Finding out takes less than parsing so much.
-        with open_bytes(path) as stream:
-            if stream.seek(room + 1) > room:
-                raise too_packed
+    if is_packed_beyond(path, MAX_UNPACKED, MAX_RATIO):  # Quicker to find out than to parse.
+        raise too_packed
     with open_bytes(path) as stream:
         try:
             with io.TextIOWrapper(stream, encoding) as text:

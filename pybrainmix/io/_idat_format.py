@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from isal import igzip
 
-from pybrainmix._core.files import is_gzipped, open_bytes, stated_size
+from pybrainmix._core.files import is_gzipped, open_bytes
 from pybrainmix._stats import Array
 
 MAX_ADDRESSES = 10_000_000
@@ -83,8 +83,12 @@ def _too_large(path: Path) -> ValueError:
 
 def _size(path: Path, expected: int) -> int:
     """Return the size of the content, unpacking it only if gzip's own figure is not credible."""
-    stated = stated_size(path)
-    if not is_gzipped(path) or expected <= stated <= min(4 * expected + 2**16, MAX_BYTES):
+    if not is_gzipped(path):
+        return path.stat().st_size
+    with path.open("rb") as packed:
+        packed.seek(-4, 2)
+        stated = int.from_bytes(packed.read(), "little")
+    if expected <= stated <= min(4 * expected + 2**16, MAX_BYTES):
         return stated
     with open_bytes(path) as stream:
         return _run_out(path, stream)

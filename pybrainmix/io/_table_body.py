@@ -18,7 +18,7 @@ from pyarrow import csv as arrow_csv
 
 from pybrainmix._core.compute.threads import in_threads, thread_count
 from pybrainmix._core.delimited import MAX_ROW_CELLS, Grid, unclosed_quote
-from pybrainmix._core.text import past_limit
+from pybrainmix._core.text import MAX_LINES, past_limit
 from pybrainmix._stats import Array
 from pybrainmix.io._cells import MISSING, number
 from pybrainmix.io._table_names import PROBE
@@ -38,21 +38,24 @@ class Chunk(NamedTuple):
 
 @dataclass(frozen=True)
 class Parser:
-    """How to read the rows of a grid. `header` has a name for every column."""
+    """How to read the rows of a grid. `header` names every column, and `numeric` is sorted."""
 
     grid: Grid
     header: Sequence[str]
     text: Array
     numeric: Array
     mark: str
+    dtype: type = np.float32
 
-    def read(self) -> tuple[Array, list[Array]]:
+    def read(self, max_rows: int = MAX_LINES) -> tuple[Array, list[Array]]:
         """Return rows × columns cells of text, and the numbers in chunks of rows."""
         chunks: list[Chunk] = []
         pieces, last = filter(None, self.grid.pieces()), ""
-        while batch := list(islice(pieces, 8 * thread_count())):
+        while batch := list(islice(pieces, 16 * thread_count())):
             chunks += in_threads(self._parse, batch, "Reading the table")
             last = batch[-1]
+            if sum(len(chunk.numbers) for chunk in chunks) > max_rows:
+                raise past_limit(self.grid.source.path, f"has over {max_rows:,} rows")
         self.grid.require_whole(last)
         text = pa.chunked_array([chunk.text for chunk in chunks], pa.string()).to_numpy()
         return text.reshape(-1, len(self.text)), [chunk.numbers for chunk in chunks]
@@ -70,9 +73,10 @@ class Parser:
         if len(piece) > 4 * MAX_ROW_CELLS and piece.count(delimiter) > 4 * MAX_ROW_CELLS:
             raise past_limit(path, f"has a row of over {MAX_ROW_CELLS:,} cells")
         row_end = f"\n{_ROW_END}\n"
-        content = piece.encode() + b"\n" * (not piece.endswith("\n"))
-        content = content.replace(b"\n", row_end.encode())
-        content = content.translate(bytes.maketrans(delimiter.encode(), b"\n"))
+        lines = piece.encode() + b"\n" * (not piece.endswith("\n"))
+        content = np.frombuffer(lines.replace(b"\n", row_end.encode()), np.int8)
+        # Delimiters become newlines. This is five times as quick as bytes.translate.
+        content = content + (content == ord(delimiter)) * np.int8(ord("\n") - ord(delimiter))
         try:
             table = arrow_csv.read_csv(
                 pa.py_buffer(content),
@@ -102,7 +106,7 @@ class Parser:
 
     def _data_rows(self, cells: pa.Array) -> Array:
         """Return where each row starts, but for empty rows, notes and repeated headers."""
-        ends = np.flatnonzero(pc.equal(cells, _ROW_END).fill_null(False))
+        ends = np.asarray(pc.indices_nonzero(pc.equal(cells, _ROW_END))).astype(np.intp)
         starts = np.concatenate([[0], ends[:-1] + 1])
         offsets = np.frombuffer(cells.buffers()[1], np.int32)
 
@@ -136,15 +140,19 @@ class Parser:
 
     def _numbers(self, cells: pa.Array, wanted: Array, has_bounds: bool) -> Array:
         """Read the cells as numbers. Those that are not plainly written go through `number`."""
-        written = plain = cells.take(wanted)
+        chosen = np.zeros(len(cells), bool)
+        chosen[wanted] = True
+        written = plain = cells.filter(chosen)
         if has_bounds:  # As in <1E-16.
             plain = pc.ascii_ltrim(plain, "<")
         if self.mark == ",":
             plain = pc.replace_substring(pc.replace_substring(plain, ".", "_"), ",", ".")
         with suppress(pa.ArrowInvalid):
-            return np.asarray(pc.cast(plain, pa.float32()))
+            return np.asarray(pc.cast(plain, pa.from_numpy_dtype(self.dtype)))
         is_plain = pc.match_substring_regex(plain, _PLAIN).fill_null(True)
-        values = np.array(pc.cast(pc.if_else(is_plain, plain, None), pa.float32()))
+        values = np.array(
+            pc.cast(pc.if_else(is_plain, plain, None), pa.from_numpy_dtype(self.dtype))
+        )
         others = np.flatnonzero(pc.invert(is_plain))
         spellings = written.take(others).dictionary_encode()
         codes = np.asarray(spellings.indices)
@@ -159,5 +167,5 @@ class Parser:
                 "Write NA for a missing value."
             )
         with np.errstate(over="ignore"):
-            values[others] = np.array(read, np.float32)[codes]
+            values[others] = np.array(read, self.dtype)[codes]
         return values

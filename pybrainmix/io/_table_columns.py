@@ -8,6 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 from pybrainmix._core.delimited import Rows
@@ -86,6 +87,10 @@ def _is_text(cells: list[str]) -> bool:
     return 2 * sum(map(is_number, cells)) < len(cells)
 
 
+def _are_whole(cells: list[str]) -> bool:
+    return all(cell.removeprefix("-").isdecimal() for cell in cells)
+
+
 def _counts(cells: list[str]) -> bool:
     """Tell whether these are whole numbers that cannot be betas."""
     return all(map(str.isdecimal, cells)) and any(c.lstrip("0") not in ("", "1") for c in cells)
@@ -141,20 +146,22 @@ def _without_results(header: Sequence[str], labels: Labels, cells: Rows, path: P
     named = [s for quantity, s in labels.values() if quantity not in (*_P_VALUES, "unused")]
     p_values = [i for i, (quantity, _) in labels.items() if quantity == "p_value"]
     # P-values are those of detection if each sample has its own.
-    samples, each_has = set(named), len(p_values) >= max(len(set(named)), named.count(""))
+    samples, each_has = set(named), len(p_values) >= max(len(set(named)), named.count(""), 1)
     own = {i for i in p_values if each_has or labels[i][1] in samples - {""}}
     loose = [
         i for i, (q, s) in labels.items() if i not in own and (q in ("bare", "p_value") or not s)
     ]
     names = [header[i] for i in loose]
-    if not known.shows_results(names):
+    left_out = set(compress(labels, known.regressions([header[i] for i in labels])))
+    if not (left_out or known.shows_results(names)):
         return labels
-    left_out = {i for i, is_one in zip(loose, known.statistics(names), strict=True) if is_one}
-    left_out -= {i for i in loose if labels[i][0] == "detection_p"}
+    left_out |= {
+        i for i in compress(loose, known.statistics(names)) if labels[i][0] != "detection_p"
+    }
     coded = {i for i in labels if sentrix(header[i]) or ACCESSION.search(header[i])}
     for i in loose:
-        # Beside statistics, a lone "beta" is a coefficient, and whole numbers count something.
-        if labels[i][0] == "values" or (labels[i][0] == "bare" and (coded or _counts(cells[i]))):
+        # Beside statistics, a lone "beta" is a coefficient, and whole numbers count or flag.
+        if labels[i][0] == "values" or (labels[i][0] == "bare" and (coded or _are_whole(cells[i]))):
             left_out.add(i)
     left_out -= coded
     kept = {i: label for i, label in labels.items() if i not in left_out}

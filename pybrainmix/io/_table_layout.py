@@ -13,7 +13,14 @@ from pyarrow import compute as pc
 
 from pybrainmix._core.compute.threads import for_each
 from pybrainmix._core.container import once_each
-from pybrainmix._core.delimited import MAX_HELD_COLUMNS, Grid, Rows, width
+from pybrainmix._core.delimited import (
+    MAX_HELD_CELLS,
+    MAX_HELD_COLUMNS,
+    MAX_HELD_ROWS,
+    Grid,
+    Rows,
+    width,
+)
 from pybrainmix._core.genome import build_named_in
 from pybrainmix._core.manifest.table import positions
 from pybrainmix._core.messages import listing, message_of
@@ -57,12 +64,10 @@ def _samples_in_rows(grid: Grid) -> bool:
     return all(sentrix(row[0]) or ACCESSION.match(row[0]) for row in grid.first)
 
 
-def _read(
-    grid: Grid, header: list[str], text: list[int], numeric: Array
-) -> tuple[Array, list[Array]]:
+def _parser(grid: Grid, header: list[str], text: list[int], numeric: Array) -> Parser:
     some = numeric[:5000].tolist()
     mark = decimal_mark((r[i] for r in grid.first for i in some if i < len(r)), grid.source.path)
-    return Parser(grid, header, np.array(text), numeric, mark).read()
+    return Parser(grid, header, np.array(text), numeric, mark)
 
 
 def _by_probe(grid: Grid) -> Contents:
@@ -71,8 +76,8 @@ def _by_probe(grid: Grid) -> Contents:
         raise past_limit(path, f"has over {MAX_COLUMNS:,} columns that are not probes")
     upper = upper_rows(grid) if header is grid.header else []
     columns = interpret(header[:MAX_COLUMNS], upper[0] if upper else [], grid.first, path)
-    numeric = [i for found in columns.quantities.values() for i in found.values()]
-    text, chunks = _read(grid, header, list(columns.text.values()), np.array(numeric))
+    numeric = sorted(i for found in columns.quantities.values() for i in found.values())
+    text, chunks = _parser(grid, header, list(columns.text.values()), np.array(numeric)).read()
     cells = dict(zip(columns.text, text.T, strict=True))
     empty = np.concatenate([np.zeros(0, bool), *(np.isnan(c).all(axis=1) for c in chunks)])
     var, kept = _probes(cells, empty, path)
@@ -127,8 +132,7 @@ def _probes(cells: dict[str, Array], empty: Array, path: Path) -> tuple[pd.DataF
     names = cells["name"] if "name" in cells else cells["chrom"] + ":" + cells["pos"]
     kept = ~empty
     kept[empty] = _are_probes(names[empty])
-    for i in range(max(len(names) - 5, 0), len(names)):
-        kept[i] &= not _SUMMARY.fullmatch(names[i])
+    kept &= ~_are_totals(names)
     if not kept.any():
         raise ValueError(f"{path} has a header but no values.")
     var = pd.DataFrame(index=_probe_names(names[kept]))
@@ -141,6 +145,13 @@ def _probes(cells: dict[str, Array], empty: Array, path: Path) -> tuple[pd.DataF
     if len(unnamed := np.flatnonzero(var.index == "")):
         raise ValueError(f"{path}: row {listing(unnamed + 1)} has values but no probe name.")
     return var, kept
+
+
+def _are_totals(names: Array) -> Array:
+    """Tell which of the last rows sum up the others."""
+    totals = np.zeros(len(names), bool)
+    totals[-5:] = [bool(_SUMMARY.fullmatch(name)) for name in names[-5:]]
+    return totals
 
 
 def _position(cell: str, path: Path) -> float:
@@ -179,10 +190,12 @@ def _by_sample(grid: Grid) -> Contents:
         raise ValueError(f"{path} has samples in its rows, but no columns of betas.")
     if len(text) > MAX_HELD_COLUMNS:
         raise past_limit(path, f"has over {MAX_HELD_COLUMNS:,} columns that are not probes")
-    cells, chunks = _read(grid, header, text, np.flatnonzero(is_probe))
+    max_rows = min(MAX_HELD_ROWS, MAX_HELD_CELLS // len(text))
+    cells, chunks = _parser(grid, header, text, np.flatnonzero(is_probe)).read(max_rows)
     values = np.concatenate([np.empty((0, is_probe.sum()), np.float32), *chunks])
     # A remark fills its row's first cell alone.
     kept = (cells[:, 1:] != "").any(axis=1) | ~np.isnan(np.fmax.reduce(values, axis=1))
+    kept &= ~_are_totals(cells[:, 0])
     if not kept.any():
         raise ValueError(f"{path} has a header but no values.")
     cells, values = cells[kept], values if kept.all() else values[kept]

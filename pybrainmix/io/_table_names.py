@@ -1,6 +1,7 @@
 """The words by which a table's columns are known."""
 
 import re
+from collections import Counter
 
 from pybrainmix._core.obs import plain_name
 
@@ -24,23 +25,23 @@ ANNOTATION = re.compile(
     r"islands?(name)?|hmmisland|enhancer|dmr|dhs|(random|methyl\d+)loci|mfgchangeflagged|"
     r"(dnasehypersensitivity|openchromatin|tfbs)(name|evidencecount)|(infiniumdesign|probe)?type|"
     r"color(channel)?|nextbase|transcriptid|(position|distance)totss|cgi(coordinate)?|"
-    r"feature(type)?|notes?|comments?"
+    r"feature(type)?|notes?|comments?|remarks?"
 )
 
 _GAP = r"[\s._:-]"
-_SIGNAL = rf"({_GAP}*(signals?|intensity|intensities))?"
+_SIGNAL = rf"({_GAP}*+signals?)?({_GAP}*+intensit(y|ies))?( \([mu]\))?"
 _QUANTITIES = {
-    "detection_p": rf"det(ect(ion|ed)?)?{_GAP}*p({_GAP}*val(ue)?s?)?|detection|"
-    rf"poobah({_GAP}*p({_GAP}*val(ue)?s?)?)?",
-    "p_value": rf"p{_GAP}*val(ue)?s?",
+    "detection_p": rf"det(ect(ion|ed)?)?{_GAP}*+p({_GAP}*+val(ue)?s?)?|detection|"
+    rf"poobah({_GAP}*+p({_GAP}*+val(ue)?s?)?)?",
+    "p_value": rf"p{_GAP}*+val(ue)?s?",
     "noob_unmeth": rf"noob{_GAP}unmeth",
     "noob_meth": rf"noob{_GAP}meth",
-    "unmeth": rf"un{_GAP}?meth(ylated)?{_SIGNAL}|signal{_GAP}*a",
-    "meth": rf"meth(ylated)?{_SIGNAL}|signal{_GAP}*b",
+    "unmeth": rf"un{_GAP}?meth(ylated)?{_SIGNAL}|signal{_GAP}*+a",
+    "meth": rf"meth(ylated)?{_SIGNAL}|signal{_GAP}*+b",
     "beads_a": rf"(avg{_GAP})?nbeads{_GAP}a",
     "beads_b": rf"(avg{_GAP})?nbeads{_GAP}b",
-    "m_values": rf"m{_GAP}*val(ue)?s?",
-    "values": rf"(ave?g?{_GAP}*)?beta({_GAP}*values?)?",
+    "m_values": rf"m{_GAP}*+val(ue)?s?",
+    "values": rf"(ave?g?{_GAP}*+)?beta({_GAP}*+values?)?",
     "unused": rf"intensity|bead{_GAP}stderr{_GAP}[ab]|narrays|signal{_GAP}(red|grn)|"
     rf"quality{_GAP}mask",
 }
@@ -54,8 +55,8 @@ _FORMS = [
     re.compile(form, re.IGNORECASE)
     for form in (
         rf"{_OR_LETTER}(?:\.\d+)?(?P<sample>)",
-        rf"(?P<sample>.+?){_GAP}+{_OR_LETTER}",
-        rf"{_OR_LETTER}{_GAP}+(?P<sample>.+)",
+        rf"(?P<sample>.+?)(?<!{_GAP}){_GAP}++{_OR_LETTER}",
+        rf"{_OR_LETTER}{_GAP}++(?P<sample>.+)",
         rf"(?P<sample>.+?)(?:(?<=\d)|(?-i:(?=[A-Z][a-z]))){_ANY.format('')}",
     )
 ]
@@ -63,19 +64,20 @@ _LONGEST_NAME = 300
 
 # These words show, anywhere in a column's name, that a table holds the results of an analysis.
 _RESULT = (
-    r"estimates?|coef(ficient)?s?|effect(size)?|slope|intercept|log2? ?(fc|fold ?change)|"
+    r"estimates?|coef(ficient)?s?|effects?(size)?|slope|intercept|log2? ?(fc|fold ?change)|"
     r"std ?err(or)?|fdr|q ?val(ue)?s?|p ?adj(ust(ed)?)?|adj(usted)? ?p ?(val(ue)?)?|bonf(erroni)?|"
     r"holm|fwer|[tzf]?stat(istic)?s?|[tz] ?(score|value)|diff ?score|delta ?beta|"
-    r"(abs ?)?mean ?diff|ave ?expr"
+    r"(abs ?)?mean ?diff|ave ?expr|pr (t|z|f|chisq)"
 )
 # These show it if they are the whole name, and the next stand beside them.
 _SUMMARY = r"mean|median|average|sd|std|stdev|variance"
 _BESIDE = (
     r"se|sem|p ?val(ue)?s?|avg|var|min|max|range|iqr|ci|lower|upper|conf|diff(erence)?|delta|df|"
-    r"rank|cor(relation)?|rho|chisq|tau ?2|r ?(2|squared)|bacon"
+    r"rank|cor(relation)?|rho|chisq|tau ?2|r ?(2|squared)|bacon|het"
 )
 _HAS_RESULT = re.compile(rf"\b(?:{_RESULT})\b|^(?:{_SUMMARY})$")
-_HAS_STATISTIC = re.compile(rf"\b(?:{_RESULT}|{_SUMMARY}|{_BESIDE})\b")
+_HAS_STATISTIC = re.compile(rf"\b(?:{_RESULT}|{_SUMMARY}|{_BESIDE})\b| p$")
+_REGRESSION = re.compile(r"\b(beta|se|p( ?val(ue)?)?)\b")
 _STATISTIC_LETTERS = set("bfknpqrtz")
 
 
@@ -89,6 +91,8 @@ def label(name: str) -> tuple[str, str]:
     """
     if alone := _ALONE.get(plain_name(name)):
         return alone, ""
+    if _HAS_RESULT.fullmatch(_words(name)):  # As in "delta beta" and "adj.P.Val".
+        return "bare", name
     for form in _FORMS if len(name) <= _LONGEST_NAME else []:
         if match := form.fullmatch(name):
             quantity = next((q for q in _QUANTITIES if match[q]), None)
@@ -97,16 +101,26 @@ def label(name: str) -> tuple[str, str]:
 
 
 def _words(name: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", name.lower()))
+    """Split a name at its signs, and where a capital follows a small letter."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
 def shows_results(names: list[str]) -> bool:
     """Tell whether columns of these names, none of them a sample's p-values, hold statistics."""
-    words = [_words(name) for name in names]
-    lone_p = any(label(name) == ("p_value", "") for name in names)
-    found = statistics(names)
-    p_or_se = any(w in ("p", "se") and is_one for w, is_one in zip(words, found, strict=True))
-    return lone_p or p_or_se or any(map(_HAS_RESULT.search, words))
+    lone_p = any(
+        label(name) == ("p_value", "") or (is_one and name in ("p", "P", "se"))
+        for name, is_one in zip(names, statistics(names), strict=True)
+    )
+    return lone_p or any(_HAS_RESULT.search(_words(name)) for name in names)
+
+
+def regressions(names: list[str]) -> list[bool]:
+    """Tell which columns come in sets such as Beta_AD, SE_AD and P_AD."""
+    parts = [_REGRESSION.subn("", _words(name), count=1) for name in names]
+    terms = [rest.strip() if found else None for rest, found in parts]
+    counts = Counter(terms)
+    with_se = {t for t, name in zip(terms, names, strict=True) if "se" in _words(name).split()}
+    return [term in with_se and counts[term] > 1 for term in terms]
 
 
 def statistics(names: list[str]) -> list[bool]:

@@ -41,7 +41,7 @@ def _are_betas(values: Array) -> bool:
 
 def _declared(values: Array, grid: Grid) -> Scale:
     """Return the scale that the file states. Its prose counts only if the values are not betas."""
-    if any(cell.endswith("%") and cell[0].isdecimal() for cell in grid.first[0]):
+    if any(cell.endswith("%") and cell[0].isdecimal() for cell in grid.first[0][:1000]):
         return "percent"
     header = " ".join(grid.header[:1000])
     negative = np.fmin.reduce(values, axis=None) < 0

@@ -10,14 +10,16 @@ import pandas as pd
 from pybrainmix._core.delimited import Rows, locate, width
 from pybrainmix._core.files import PathLike, extension, open_bytes
 from pybrainmix._core.messages import listing, message_of, require_choice
-from pybrainmix._core.text import at_most, read_pieces
+from pybrainmix._core.obs import plain_name
+from pybrainmix._core.text import at_most, past_limit, read_pieces
 from pybrainmix._robjects.files import SUFFIXES as R_SUFFIXES
 from pybrainmix._robjects.files import read_objects
 from pybrainmix.io._cells import decimal_mark, is_number, number, text_table
+from pybrainmix.io._table_names import ANNOTATION, PROBE
 from pybrainmix.panels._format import FORMAT, fields_of
 from pybrainmix.panels._panel import Panel
 
-MAX_JSON = 2**26
+MAX_JSON, MAX_JSON_LISTS = 2**26, 2_000_000
 
 
 def read(path: PathLike, *, name: str | None = None, encoding: str = "utf-8") -> Panel:
@@ -38,6 +40,8 @@ def read(path: PathLike, *, name: str | None = None, encoding: str = "utf-8") ->
         content: pd.DataFrame | str = _by_probe(_r_table(path, name))
     elif _is_json(path):
         content = "".join(at_most(MAX_JSON, read_pieces(path), path))
+        if content.count("[") + content.count("{") > MAX_JSON_LISTS:
+            raise past_limit(path, f"holds over {MAX_JSON_LISTS:,} lists and objects")
     else:
         content = _text_table(path, encoding)
     try:
@@ -90,7 +94,8 @@ def _text_table(path: Path, encoding: str) -> pd.DataFrame:
             f"{path} is no panel. It needs a header that names the cell types, then a row per "
             "probe with its name and mean betas."
         )
-    cells = text_table(grid.header, grid.rows(), path)
+    rows = grid.rows()
+    cells = text_table(grid.header, rows[1:] if rows and _holds_units(rows[0]) else rows, path)
     # An unnamed column that is empty or numbers the rows, as R and pandas add one, holds nothing.
     filled = cells.map(str.isdecimal, na_action="ignore").isin([False]).any()
     cells = cells.loc[:, (cells.columns != "") | filled.to_numpy()]
@@ -100,14 +105,25 @@ def _text_table(path: Path, encoding: str) -> pd.DataFrame:
     if not any(is_text):
         raise ValueError(f"{path} needs a column with a probe's name in every row.")
     names = is_text.index(True)
-    return means.set_axis(cells.iloc[:, names].tolist()).iloc[:, np.arange(len(is_text)) != names]
+    # Genes, positions and remarks describe the markers, and are no cell types.
+    describes = [bool(ANNOTATION.fullmatch(plain_name(name))) for name in cells.columns]
+    is_type = ~(cells.notna().any() & means.isna().all()).to_numpy() & ~np.array(describes)
+    return means.set_axis(cells.iloc[:, names].tolist()).iloc[:, is_type]
+
+
+def _holds_units(row: list[str]) -> bool:
+    return not row[0] and not any(map(is_number, row))
 
 
 def _header(rows: Rows) -> int | None:
-    """Find the row above the first that has a name and two or more numbers."""
-    for i, row in enumerate(rows):
-        if sum(map(is_number, row)) >= 2 and i and width(rows[i - 1]) >= 2:
-            return None if any(is_number(c) and "." in c for c in rows[i - 1]) else i - 1
+    """Find the row above the first that has a name and numbers, passing over a row of units."""
+    for i in range(1, len(rows)):
+        numbers = sum(map(is_number, rows[i]))
+        if (numbers >= 2 or (numbers and PROBE.fullmatch(rows[i][0]))) and width(rows[i - 1]) >= 2:
+            if any(is_number(cell) and "." in cell for cell in rows[i - 1]):
+                return None
+            units = i > 1 and _holds_units(rows[i - 1]) and width(rows[i - 2]) >= width(rows[i])
+            return i - 1 - units
     return None
 
 

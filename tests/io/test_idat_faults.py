@@ -3,6 +3,7 @@
 import gzip
 import struct
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -112,6 +113,26 @@ def test_scans_align_by_address(folder, same_count):
     with pytest.warns(UserWarning, match=f"{path.name} from the rest.*1 probes are lost"):
         found = read(folder)
     np.testing.assert_array_equal(found.X, expected.X[:, :-1])
+
+
+def test_a_fuzzed_scan_is_refused_by_name_or_leaves_the_others_alone(folder):
+    expected, path = read(folder).to_df(), greens(folder)[1]
+    content, rng = path.read_bytes(), np.random.default_rng(0)
+    others, outcomes = expected.index.drop(path.name[:-9]), set()
+    for reach in [200, len(content)] * 15:
+        damaged, at = bytearray(content), rng.integers(reach)
+        damaged[at : at + 4] = rng.bytes(4)
+        path.write_bytes(damaged)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The scans differ")
+            try:
+                found = read(folder).to_df().loc[others]
+            except ValueError as error:
+                outcomes.add("refused" if path.name in str(error) else str(error))
+                continue
+        outcomes.add("read")
+        pd.testing.assert_frame_equal(found, expected.loc[others, found.columns], rtol=0, atol=0)
+    assert outcomes == {"read", "refused"}
 
 
 def test_two_arrays_are_listed_apart(tmp_path):

@@ -1,6 +1,7 @@
 """read_rds on files that R's packages wrote. Nothing here needs R."""
 
 import struct
+from pathlib import Path
 
 import anndata
 import numpy as np
@@ -9,7 +10,8 @@ import pytest
 
 import pybrainmix as pbm
 from pybrainmix._core import provenance
-from pybrainmix._robjects.files import read_objects
+from pybrainmix._robjects.files import read_objects, read_values
+from pybrainmix._robjects.sesame import from_sigdfs
 from tests.support import assert_matches, table
 
 
@@ -108,6 +110,22 @@ def test_rows_named_na_are_dropped(data):
     assert list(pbm.io.read_rds(path).var_names) == list(
         read_objects(path)["pfcdata"].filter(regex="^c", axis=0).index
     )
+
+
+def test_sesames_mask_and_controls():
+    value = read_values(Path(__file__).parents[1] / "inputs/f-r-objects/sigdfs.rds")["sigdfs"]
+    first, second = value.data
+    columns = first.members()
+    columns["mask"].data = np.array([0, 1, 0], np.int32)
+    np.testing.assert_allclose(
+        from_sigdfs(value, "x", None).X, [[0.1, np.nan, 0.9], [0.2, 0.6, 0.8]]
+    )
+    columns["Probe_ID"].data = np.array(["ctl_1", "cg00000102", "cg00000103"], object)
+    alone = from_sigdfs(first, "cohort$S1", None)
+    assert (list(alone.obs_names), list(alone.var_names)) == (["S1"], ["cg00000102", "cg00000103"])
+    assert provenance.info(from_sigdfs(second, "S2", None))["array"] == "EPIC"
+    with pytest.raises(ValueError, match="S1 and S2 hold different probes"):
+        from_sigdfs(value, "x", None)
 
 
 def test_methylumiset(data):
