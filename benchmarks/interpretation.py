@@ -1,6 +1,7 @@
 """Annotation and enrichment on the real 450K layout: agreement, null studies, power and time.
 
-Run as `python -m benchmarks.interpretation`. It needs the shared folder of public data.
+Run as `python -m benchmarks.interpretation`. It needs the shared folder of public data,
+and PYBRAINMIX_DATA set to its downloads unless there is a network.
 """
 
 import argparse
