@@ -116,15 +116,11 @@ def writing(path: Path) -> Iterator[None]:
     """Name the file when a disk, a quota or a limit on file size leaves it no room."""
     try:
         yield
-    except Exception as error:
-        # HDF5 fails again on closing the file, with another kind of error.
-        cause: BaseException | None = error
-        while cause and getattr(cause, "errno", None) not in _NO_ROOM:
-            cause = cause.__context__
-        if not isinstance(cause, OSError) or cause.errno is None:
+    except OSError as error:
+        if error.errno is None or error.errno not in _NO_ROOM:
             raise
-        named = OSError(f"Could not write {path}: {os.strerror(cause.errno)}")
-        named.errno = cause.errno
+        named = OSError(f"Could not write {path}: {os.strerror(error.errno)}")
+        named.errno = error.errno
         raise named from error
 
 

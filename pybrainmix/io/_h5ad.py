@@ -1,5 +1,6 @@
-"""h5ad files, checked before they are read."""
+"""h5ad files: checked before they are read, and written so that a full disk is an error."""
 
+import io
 from collections.abc import Iterator
 from math import prod
 from pathlib import Path
@@ -9,6 +10,7 @@ import anndata
 import h5py
 from anndata import AnnData
 
+from pybrainmix._core.files import atomic
 from pybrainmix._core.messages import damaged, reading
 from pybrainmix.io._stored_size import TEXT_BYTES, require_few, require_plausible
 
@@ -25,6 +27,45 @@ def read_h5ad(path: Path) -> AnnData:
                 if dataset.size and not _is_filled(dataset):
                     raise damaged(path, f"part of {dataset.name} was never written")
         return anndata.read_h5ad(path)
+
+
+class _Unfailing(io.FileIO):
+    """A file that keeps a failure to itself. HDF5 crashes the process after a failed write."""
+
+    failure: OSError | None = None
+
+    def write(self, content: Any) -> int:
+        rest = whole = memoryview(content).cast("B")
+        try:
+            while rest and not self.failure:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = error
+            return size or 0
+
+
+def write_h5ad(adata: AnnData, path: Path) -> None:
+    """Write what `AnnData.write_h5ad` does, whole or not at all."""
+    adata.strings_to_categoricals()
+    with atomic(path) as draft, _Unfailing(draft, "w+") as target:
+        try:
+            with (
+                h5py.File(target, "w") as file,
+                anndata.settings.override(allow_write_nullable_strings=True),
+            ):
+                anndata.io.write_elem(file, "/", adata)
+                if adata.raw is None:
+                    file.pop("raw", None)  # Older readers do not know an empty element.
+        finally:
+            if target.failure:
+                raise target.failure
 
 
 def _datasets(path: Path, file: Any) -> Iterator[Any]:

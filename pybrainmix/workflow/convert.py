@@ -5,9 +5,9 @@ from pathlib import Path
 from anndata import AnnData
 
 from pybrainmix import r
-from pybrainmix._core.files import atomic
 from pybrainmix._core.messages import log, require_choice
 from pybrainmix._robjects.files import SUFFIXES
+from pybrainmix.io._h5ad import write_h5ad
 from pybrainmix.workflow.folder import require_free
 from pybrainmix.workflow.inputs import Source
 from pybrainmix.workflow.outputs import write_csv
@@ -29,8 +29,7 @@ def convert(source: Source, target: Path, *, cls: str, force: bool) -> None:
     elif suffix in _TABLES:
         _write_tables(adata, target, beside)
     else:
-        with atomic(target) as draft:
-            adata.write_h5ad(draft)
+        write_h5ad(adata, target)
     log.info("Wrote %d samples × %d probes to %s.", *adata.shape, target)
 
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from isal import igzip
@@ -13,6 +14,15 @@ from pybrainmix._core.files import atomic
 
 _FORMULA = r"^([=+\-@\t\r])"
 _ROWS_PER_PART = 100_000
+
+
+def self_described(table: pd.DataFrame) -> pd.DataFrame:
+    """Give a table of results, as columns, those of its `attrs` that a later reader must know."""
+    stated, codes = table.copy(deep=False), np.zeros(len(table), np.int8)
+    for name in ("model", "scale", "array", *["genome_build"] * ("chrom" in table)):
+        if table.attrs.get(name):
+            stated[name] = pd.Categorical.from_codes(codes, [table.attrs[name]])
+    return stated
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
@@ -16,6 +15,7 @@ from pybrainmix._core import container, obs
 from pybrainmix._core.compute import blocks
 from pybrainmix._core.engines import require_engine
 from pybrainmix._core.messages import log, option
+from pybrainmix.io._h5ad import write_h5ad
 from pybrainmix.io._zarr import write_annotations
 from pybrainmix.panels._published import BRAIN_MODELS, resolve
 from pybrainmix.tl._betas import sample_of_probes
@@ -24,7 +24,7 @@ from pybrainmix.workflow.analysis import SORTING, Analysis, Checks
 from pybrainmix.workflow.effects import find_effects
 from pybrainmix.workflow.folder import QC_FILES, RUN_FILES, Draft, require_apart, result_folder
 from pybrainmix.workflow.inputs import Source
-from pybrainmix.workflow.outputs import write_csv
+from pybrainmix.workflow.outputs import self_described, write_csv
 from pybrainmix.workflow.report import write_report
 from pybrainmix.workflow.results import Results
 from pybrainmix.workflow.running import running
@@ -167,7 +167,7 @@ def _write(results: Results, draft: Draft) -> None:
             io.write_bed(called.assign(cell_type=strata.named(called)), path)
     is_lazy = blocks.is_lazy(adata.X)
     with draft.file("data.zarr" if is_lazy else "data.h5ad") as path:
-        (write_annotations if is_lazy else AnnData.write_h5ad)(adata, path)
+        (write_annotations if is_lazy else write_h5ad)(adata, path)
 
 
 def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -182,11 +182,7 @@ def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame]]:
         )
     for table, name in ((results.sites, "sites.csv.gz"), (results.regions, "regions.csv")):
         if table is not None:
-            stated = table.copy(deep=False)
-            if "chrom" in table:
-                codes, build = np.zeros(len(table), np.int8), table.attrs["genome_build"]
-                stated["genome_build"] = pd.Categorical.from_codes(codes, [build])
-            yield name, stated
+            yield name, self_described(table)
 
 
 def _by_sample(table: pd.DataFrame) -> pd.DataFrame:

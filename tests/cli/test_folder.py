@@ -73,7 +73,7 @@ def test_sigterm_leaves_no_draft(qc, out, monkeypatch, capsys):
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 
 
-@pytest.mark.parametrize(("limit", "name"), [(200, "qc.csv"), (100_000, "data.h5ad")])
+@pytest.mark.parametrize(("limit", "name"), [(200, "qc.csv"), (60_000, "data.h5ad")])
 def test_a_write_past_the_limit_on_size_names_its_file(source, out, limit, name):
     code = (
         "import resource, sys; from pybrainmix.cli import main; "

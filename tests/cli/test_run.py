@@ -56,7 +56,7 @@ def test_run_gives_what_the_functions_give(run, study, tmp_path, engine):
     assert (out / "proportions.csv").read_text().startswith('"sample","Neuron","Oligodendrocyte"')
     np.testing.assert_allclose(table(out / "proportions.csv"), adata.obsm["proportions"], atol=1e-5)
     written = pd.read_csv(out / "sites.csv.gz")
-    assert list(written) == [*sites, "genome_build"]
+    assert list(written) == [*sites, "model", "scale", "array", "genome_build"]
     np.testing.assert_allclose(written["t"], sites["t"], atol=1e-2)
     matched, n_false = study.recovery(pd.read_csv(out / "regions.csv"))
     assert matched["fwer"].notna().all()
@@ -168,7 +168,7 @@ def test_earlier_results_are_safe(run, tmp_path, monkeypatch, capsys):
         def fail(*_, error=error):
             raise error
 
-        monkeypatch.setattr(anndata.AnnData, "write_h5ad", fail)
+        monkeypatch.setattr(anndata.io, "write_elem", fail)
         assert run("--force", "--seed", 1) == status
     assert contents() == before
 

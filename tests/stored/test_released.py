@@ -42,7 +42,7 @@ def test_data_opens_whole_and_gives_the_same_answers(stored, released):
     assert set(adata.obsm) == set(plain.obsm) > {"snps", "oob_red", "proportions"}
     for name in (None, *container.layer_names(adata)):
         np.testing.assert_allclose(adata.to_df(name), plain.to_df(name), rtol=1e-5)
-    pd.testing.assert_frame_equal(adata.obs, plain.obs, atol=1e-4)
+    pd.testing.assert_frame_equal(adata.obs, plain.obs, atol=1e-4, check_dtype=False)
     pd.testing.assert_frame_equal(adata.var, plain.var)
     assert [step.name for step in provenance.steps(adata)] == STEPS
 

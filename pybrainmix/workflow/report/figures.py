@@ -58,7 +58,12 @@ def all_figures(
         genes = has_illumina_names(results.adata)  # Invented probes lie near no real gene.
         plans += _genome_wide(results.tested.sites, top_sites, genes)
         plans += _loci(results.tested, top_sites, top_regions, genes)
-    drawn = defaultdict(list)
+    return drawn(plans)
+
+
+def drawn(plans: list[Plan]) -> dict[str, list[tuple[Plan, str]]]:
+    """Draw figures, by section. One that fails is a warning."""
+    images = defaultdict(list)
     # The user's matplotlibrc may ask for LaTeX, or for fonts that are not there.
     with mpl.rc_context():
         mpl.rcdefaults()
@@ -69,8 +74,8 @@ def all_figures(
             except Exception as error:  # Hours of results are not to be lost over a picture.
                 warn(f"The report lacks the figure {plan.title!r}: {error}")
             else:
-                drawn[plan.section].append((plan, image))
-    return drawn
+                images[plan.section].append((plan, image))
+    return images
 
 
 def _png(plan: Plan) -> str:
