@@ -14,6 +14,8 @@ from pybrainmix._core.files import atomic
 from pybrainmix._core.messages import damaged, reading
 from pybrainmix.io._stored_size import TEXT_BYTES, require_few, require_plausible
 
+_LARGEST_TABLE = 2**24
+
 
 def read_h5ad(path: Path) -> AnnData:
     """Read a file, unless it is damaged or claims more than it holds."""
@@ -30,18 +32,36 @@ def read_h5ad(path: Path) -> AnnData:
 
 
 class _Unfailing(io.FileIO):
-    """A file that keeps a failure to itself. HDF5 crashes the process after a failed write."""
+    """A file that keeps a failure to itself, since HDF5 crashes the process after one.
 
-    failure: OSError | None = None
+    HDF5 reads its own tables back, so from then on all but the matrices is kept in memory.
+    """
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, "w+")
+        self.failure: OSError | None = None
+        self._unwritten: list[tuple[int, bytes]] = []
 
     def write(self, content: Any) -> int:
-        rest = whole = memoryview(content).cast("B")
+        start, rest = self.tell(), (whole := memoryview(content).cast("B"))
         try:
             while rest and not self.failure:
                 rest = rest[super().write(rest) :]
         except OSError as error:
             self.failure = error
+        if rest and len(whole) <= _LARGEST_TABLE:
+            self._unwritten.append((start, bytes(whole)))
         return len(whole)
+
+    def readinto(self, buffer: Any) -> int:
+        start, view = self.tell(), memoryview(buffer).cast("B")
+        count = super().readinto(view) or 0
+        view[count:] = bytes(len(view) - count)
+        for offset, content in self._unwritten:
+            low, high = max(start, offset), min(start + len(view), offset + len(content))
+            if low < high:
+                view[low - start : high - start] = content[low - offset : high - offset]
+        return len(view)
 
     def truncate(self, size: int | None = None) -> int:
         try:
@@ -54,7 +74,7 @@ class _Unfailing(io.FileIO):
 def write_h5ad(adata: AnnData, path: Path) -> None:
     """Write what `AnnData.write_h5ad` does, whole or not at all."""
     adata.strings_to_categoricals()
-    with atomic(path) as draft, _Unfailing(draft, "w+") as target:
+    with atomic(path) as draft, _Unfailing(draft) as target:
         try:
             with (
                 h5py.File(target, "w") as file,
