@@ -169,7 +169,7 @@ def _without_results(header: Sequence[str], labels: Labels, cells: Rows, path: P
     if not coded and sum(quantity not in _P_VALUES for quantity, _ in kept.values()) < 2:
         raise ValueError(
             f"{path} holds the results of an analysis ({shown}), and no samples. Read the table "
-            "of betas that they came from."
+            "of betas that they came from, or read it with io.read_summary_statistics."
         )
     warn(f"{path} holds the results of an analysis. These are not taken for samples: {shown}.")
     return kept

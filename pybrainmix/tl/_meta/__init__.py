@@ -1,0 +1,5 @@
+"""From several cohorts to one result."""
+
+from pybrainmix.tl._meta.sites import meta_analyze
+
+__all__ = ["meta_analyze"]
