@@ -9,10 +9,10 @@ from anndata import AnnData
 from pybrainmix._core.messages import listing, require_choice
 
 SEX_COLUMNS = ("sex", "gender", "reportedsex", "statedsex", "biologicalsex")
-DONOR_COLUMNS = tuple(
-    noun + suffix
-    for noun in ("donor", "individual", "subject", "person", "participant", "patient")
-    for suffix in ("id", "")
+_DONORS = ("donor", "individual", "subject", "person", "participant", "patient")
+DONOR_COLUMNS = (
+    *(noun + suffix for noun in _DONORS for suffix in ("id", "")),
+    *("brainid", "brnum", "brainnumber", "caseid", "projid"),
 )
 _CONTROL = re.compile(
     r"(?i)(healthy[ _-]?)?(controls?|ctr?l|con|healthy|normal|unaffected|untreated|reference|"

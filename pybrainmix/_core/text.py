@@ -14,7 +14,7 @@ MAX_LINES = 10_000_000
 # A packed file may unpack to this many bytes, or else to this many times its size.
 MAX_UNPACKED, MAX_RATIO = 2**28, 100
 
-_PIECE = 2**20
+_PIECE = 2**21
 
 
 def past_limit(path: object, what: str) -> ValueError:

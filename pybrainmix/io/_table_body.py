@@ -51,7 +51,7 @@ class Parser:
         """Return rows × columns cells of text, and the numbers in chunks of rows."""
         chunks: list[Chunk] = []
         pieces, last = filter(None, self.grid.pieces()), ""
-        while batch := list(islice(pieces, 16 * thread_count())):
+        while batch := list(islice(pieces, 8 * thread_count())):
             chunks += in_threads(self._parse, batch, "Reading the table")
             last = batch[-1]
             if sum(len(chunk.numbers) for chunk in chunks) > max_rows:

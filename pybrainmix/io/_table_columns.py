@@ -22,7 +22,7 @@ from pybrainmix.io._cells import MISSING, is_number, number
 FRACTION = re.compile(r"-?0[.,]\d+([eE]-?\d+)?")
 # What methylprep and the GDC put after a sample's name in the name of its file.
 _FILE_ENDING = re.compile(r"(?i)_processed$|(\.methylation_array\.sesame)?\.level3betas$")
-_P_VALUES = ("detection_p", "p_value", "p")
+_P_VALUES = ("detection_p", "p_value")
 
 Labels = dict[int, tuple[str, str]]
 
@@ -130,29 +130,40 @@ def _confirmed(header: Sequence[str], cells: Rows, labels: Labels) -> Labels:
     doubted = []
     if not any(value > 100 for value in values("meth", "unmeth")):  # As in "Methylated control".
         doubted += ["meth", "unmeth"]
-    named = {sample for quantity, sample in labels.values() if quantity not in _P_VALUES}
-    owners = {sample for quantity, sample in labels.values() if quantity == "p"}
     small = [value <= 0.05 for value in values("p")]
-    if not owners <= named - {""} or 2 * sum(small) < len(small):  # As in "12_P".
+    named = {sample for quantity, sample in labels.values() if quantity not in ("p", *_P_VALUES)}
+    owned = (s and (s in named or header[i][-1] == "p") for i, (q, s) in labels.items() if q == "p")
+    if 2 * sum(small) < len(small) or not all(owned):  # As in "12_P" and "P_1".
         doubted += ["p"]
     return {
-        i: ("bare", header[i]) if q in (*doubted, "bare") else (q, s)
+        i: ("bare", header[i]) if q in (*doubted, "bare") else ("p_value" if q == "p" else q, s)
         for i, (q, s) in labels.items()
     }
 
 
+def _of_detection(labels: Labels, cells: Rows) -> set[int]:
+    """Return the columns of p-values that name a sample, or all if each sample has its own."""
+    named = [s for quantity, s in labels.values() if quantity not in (*_P_VALUES, "unused")]
+    p_values = {i for i, (quantity, _) in labels.items() if quantity == "p_value"}
+    betas = [i for i, (quantity, _) in labels.items() if quantity == "values"]
+    if len(named) == len(betas) == 1 and any(cell.startswith("-") for cell in cells[betas[0]]):
+        return set()  # This "beta" is a coefficient.
+    samples = set(named)
+    apart = not any(i + 1 in p_values for i in p_values)
+    if apart and len(p_values) >= max(len(samples), named.count("")) > 0:
+        return p_values
+    return {i for i in p_values if labels[i][1] and labels[i][1] in samples}
+
+
 def _without_results(header: Sequence[str], labels: Labels, cells: Rows, path: Path) -> Labels:
     """Leave out the statistics of an analysis, and refuse a table that holds nothing else."""
-    named = [s for quantity, s in labels.values() if quantity not in (*_P_VALUES, "unused")]
-    p_values = [i for i, (quantity, _) in labels.items() if quantity == "p_value"]
-    # P-values are those of detection if each sample has its own.
-    samples, each_has = set(named), len(p_values) >= max(len(set(named)), named.count(""), 1)
-    own = {i for i in p_values if each_has or labels[i][1] in samples - {""}}
+    own = _of_detection(labels, cells)
     loose = [
         i for i, (q, s) in labels.items() if i not in own and (q in ("bare", "p_value") or not s)
     ]
     names = [header[i] for i in loose]
     left_out = set(compress(labels, known.regressions([header[i] for i in labels])))
+    left_out |= {i for i in loose if labels[i][0] == "p_value"}
     if not (left_out or known.shows_results(names)):
         return labels
     left_out |= {
@@ -163,10 +174,13 @@ def _without_results(header: Sequence[str], labels: Labels, cells: Rows, path: P
         # Beside statistics, a lone "beta" is a coefficient, and whole numbers count or flag.
         if labels[i][0] == "values" or (labels[i][0] == "bare" and (coded or _are_whole(cells[i]))):
             left_out.add(i)
-    left_out -= coded
+    left_out -= {i for i in coded if labels[i][0] != "p_value"}
     kept = {i: label for i, label in labels.items() if i not in left_out}
     shown = listing([header[i] for i in sorted(left_out)], 20)
-    if not coded and sum(quantity not in _P_VALUES for quantity, _ in kept.values()) < 2:
+    if (
+        not coded & kept.keys()
+        and sum(quantity not in _P_VALUES for quantity, _ in kept.values()) < 2
+    ):
         raise ValueError(
             f"{path} holds the results of an analysis ({shown}), and no samples. Read the table "
             "of betas that they came from, or read it with io.read_summary_statistics."

@@ -9,7 +9,7 @@ import numpy as np
 from pybrainmix._core.delimited import Grid, Rows, is_marker, locate, width
 from pybrainmix.io._cells import MISSING, is_number
 from pybrainmix.io._table_columns import FRACTION
-from pybrainmix.io._table_names import PROBE
+from pybrainmix.io._table_names import PROBE, label
 
 NO_NAME = re.compile(r"|NA(\.\d+)?|nan", re.IGNORECASE)
 
@@ -76,7 +76,19 @@ def full_header(grid: Grid) -> list[str]:
     return ["", *grid.header] if 2 * longer > len(grid.first) else grid.header
 
 
-def upper_rows(grid: Grid) -> Rows:
+def header_rows(grid: Grid) -> tuple[list[str], Rows]:
+    """Return the header, and the other rows of names. The lowest row of distinct names leads."""
+    if (header := full_header(grid)) is not grid.header:
+        return header, []
+    rows = [header, *_upper_rows(grid)]
+    if len(rows) > 1 and all(label(name)[0] == "bare" for name in header[1:1000]):
+        end = width(header)
+        lead = next((i for i, row in enumerate(rows) if len(set(row[1:end])) == end - 1), 0)
+        rows.insert(0, rows.pop(lead))
+    return rows[0], rows[1:]
+
+
+def _upper_rows(grid: Grid) -> Rows:
     """Return the rows above the header that also reach across the table, the nearest first.
 
     A name stands for the empty cells on its right, as it does where cells are merged.

@@ -33,7 +33,7 @@ from pybrainmix.io import _geo
 from pybrainmix.io._cells import decimal_mark, number, text_table, typed
 from pybrainmix.io._table_body import Parser
 from pybrainmix.io._table_columns import interpret
-from pybrainmix.io._table_header import NO_NAME, full_header, upper_rows
+from pybrainmix.io._table_header import NO_NAME, full_header, header_rows
 from pybrainmix.io._table_names import PROBE, PROBE_IDS
 
 MAX_COLUMNS = 250_000
@@ -71,10 +71,9 @@ def _parser(grid: Grid, header: list[str], text: list[int], numeric: Array) -> P
 
 
 def _by_probe(grid: Grid) -> Contents:
-    path, header = grid.source.path, full_header(grid)
+    path, (header, upper) = grid.source.path, header_rows(grid)
     if width(header) > MAX_COLUMNS:
         raise past_limit(path, f"has over {MAX_COLUMNS:,} columns that are not probes")
-    upper = upper_rows(grid) if header is grid.header else []
     columns = interpret(header[:MAX_COLUMNS], upper[0] if upper else [], grid.first, path)
     numeric = sorted(i for found in columns.quantities.values() for i in found.values())
     text, chunks = _parser(grid, header, list(columns.text.values()), np.array(numeric)).read()

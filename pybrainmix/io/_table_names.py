@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import compress
 
 from pybrainmix._core.obs import plain_name
 
@@ -20,7 +21,8 @@ INDEX = re.compile(r"|index|unnamed\d*|x|row(names?|number)?|no")
 ANNOTATION = re.compile(
     "|".join([*CHROM, *POS, *BUILD])
     + r"|start|end|width|strand|(chr|start|end|strand|pos)hg\d\d|(chromosome|coordinate)36|"
-    r"address[ab](id)?|probeid[ab]|(probe|cpg|sbe)?(rs|maf)|genes?(name|symbol|type|id)?|symbol|"
+    r"address[ab](id)?|probeid[ab]|(probe|cpg|sbe)rs|[a-z]*maf|(afr|amr|[es]as|eur)af|"
+    r"genes?(name|symbol|type|id)?|symbol|"
     r"(ucsc|relationto|gencode|regulatory|probesnps|snp(id|dist|minor)|phantom|allele[ab]).*|"
     r"islands?(name)?|hmmisland|enhancer|dmr|dhs|(random|methyl\d+)loci|mfgchangeflagged|"
     r"(dnasehypersensitivity|openchromatin|tfbs)(name|evidencecount)|(infiniumdesign|probe)?type|"
@@ -107,10 +109,7 @@ def _words(name: str) -> str:
 
 def shows_results(names: list[str]) -> bool:
     """Tell whether columns of these names, none of them a sample's p-values, hold statistics."""
-    lone_p = any(
-        label(name) == ("p_value", "") or (is_one and name in ("p", "P", "se"))
-        for name, is_one in zip(names, statistics(names), strict=True)
-    )
+    lone_p = any(name in ("p", "P", "se") for name in compress(names, statistics(names)))
     return lone_p or any(_HAS_RESULT.search(_words(name)) for name in names)
 
 

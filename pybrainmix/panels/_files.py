@@ -15,6 +15,7 @@ from pybrainmix._core.text import at_most, past_limit, read_pieces
 from pybrainmix._robjects.files import SUFFIXES as R_SUFFIXES
 from pybrainmix._robjects.files import read_objects
 from pybrainmix.io._cells import decimal_mark, is_number, number, text_table
+from pybrainmix.io._table_columns import FRACTION
 from pybrainmix.io._table_names import ANNOTATION, PROBE
 from pybrainmix.panels._format import FORMAT, fields_of
 from pybrainmix.panels._panel import Panel
@@ -107,7 +108,11 @@ def _text_table(path: Path, encoding: str) -> pd.DataFrame:
     names = is_text.index(True)
     # Genes, positions and remarks describe the markers, and are no cell types.
     describes = [bool(ANNOTATION.fullmatch(plain_name(name))) for name in cells.columns]
-    is_type = ~(cells.notna().any() & means.isna().all()).to_numpy() & ~np.array(describes)
+    has_means = (
+        cells.map(lambda cell: bool(FRACTION.match(cell)), na_action="ignore").eq(True).any()
+    )
+    is_words = (cells.notna().any() & means.isna().all() & ~has_means).to_numpy()
+    is_type = ~is_words & ~np.array(describes)
     return means.set_axis(cells.iloc[:, names].tolist()).iloc[:, is_type]
 
 

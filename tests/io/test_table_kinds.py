@@ -75,14 +75,16 @@ RESULTS = [
     "mean_case,mean_control,deltaBeta,p_value",
     "estimate,ci_low,ci_high",
     "Beta_AD,SE_AD,P_AD",
-    "p.value,estimate",
+    "beta,pval",
+    "age_pval,sex_pval",
+    "age_p",
     "mean,sd",
 ]
 
 
 @pytest.mark.parametrize("header", RESULTS)
 def test_statistics_are_no_samples(read, header):
-    kinds = "signed " + "p " * header.count(",")
+    kinds = "p " if header == "age_p" else "signed " + "p " * header.count(",")
     with pytest.raises(ValueError, match=r"results of an analysis.*no samples"):
         read(header, kinds)
     with pytest.warns(UserWarning, match="not taken for samples"):
@@ -103,7 +105,7 @@ def test_statistics_are_no_samples(read, header):
         ("P_1", "P_2"),
         ("AD_F", "AD_M"),
         ("STAT3", "STAT5"),
-        ("SE", "JB"),
+        ("SE", "RS"),
     ],
 )
 def test_samples_named_like_statistics_stay(read, names):
@@ -111,7 +113,16 @@ def test_samples_named_like_statistics_stay(read, names):
 
 
 @pytest.mark.parametrize(
-    "name", ["CpG_maf", "SBE_maf", "MAF", "AddressA", "SNP_MinorAlleleFrequency", "Position_to_TSS"]
+    "name",
+    [
+        "CpG_maf",
+        "SBE_maf",
+        "MAF",
+        "EUR_AF",
+        "AddressA",
+        "SNP_MinorAlleleFrequency",
+        "Position_to_TSS",
+    ],
 )
 def test_annotation_is_no_sample(read, name):
     assert_two(read(f"{name},S1,S2", "p beta other"))
@@ -146,6 +157,16 @@ def test_samples_named_above_their_quantities(read):
     above = "Hybridization REF,S1,S1\n"
     adata = read("Methylated_Signal_Intensity (M),Un-Methylated_Signal_Intensity (U)", "m u", above)
     assert (list(adata.obs_names), adata.X[0, 0]) == (["S1"], np.float32(0.1))
+
+
+def test_patients_with_low_betas_are_no_p_values(read):
+    assert list(read("P_1,P-2,AD_P", "p p p").obs_names) == ["P_1", "P-2", "AD_P"]
+
+
+def test_a_row_of_groups_below_the_names(read):
+    adata = read("case,case", "beta other", "id,S1,S2\n")
+    assert_two(adata)
+    assert adata.obs.to_numpy().tolist() == [["case"], ["case"]]
 
 
 def test_one_sample_is_named_after_its_file(read):
@@ -338,5 +359,7 @@ def test_a_panel_may_have_units_and_annotation(write):
         "probe,gene,pos,a,b,Remarks\n,,bp,beta,beta,\ncg01,A,100,0.1,0.2,\ncg02,B,200,0.5,0.6,x\n"
     )
     assert pbm.panels.read(write(text)).means.to_dict("list") == {"a": [0.1, 0.5], "b": [0.2, 0.6]}
+    with pytest.raises(ValueError, match="c has no numbers"):
+        pbm.panels.read(write("id,a,b,c\n" + "".join(f"cg{i},0.1,0.2,0.3*\n" for i in range(3))))
     with pytest.raises(ValueError, match="lack a mean: cg01"):
         pbm.panels.read(write("probe,a,b\ncg01,NA,0.2\ncg02,0.5,0.6\n"))
