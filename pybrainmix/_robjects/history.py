@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from pybrainmix._robjects.frames import is_frame, to_frame
-from pybrainmix._robjects.value import RValue
+from pybrainmix._robjects.value import NULL, RValue
 
 RAW = "Raw (no normalization or bg correction)"
 """minfi's own words, which preprocessQuantile looks for."""
@@ -23,12 +23,20 @@ _CORRECTION = re.compile(r"normali[sz]|bgcorr|background|dye.bias", re.IGNORECAS
 _UNTOUCHED = re.compile(r"Raw \(|Matrix converted|.*bg.correct = FALSE, normalize = no")
 
 
+def description(done: Sequence[str]) -> str:
+    """Word our record of normalisations as minfi's `preprocessMethod`."""
+    return ", ".join(done) + OURS if done else RAW
+
+
 def preprocessing(value: RValue) -> list[str]:
     """Quote minfi's `preprocessMethod`, or the commands in methylumi's and lumi's `history`."""
     if is_frame(history := value.slot("history")):
         return [str(command) for command in to_frame(history).get("command", [])]
-    entries = value.text("preprocessMethod")
-    names = value.text("preprocessMethod", "names") or [""] * len(entries)
+    # Our R package writes it to the metadata of a class that has no such slot.
+    noted = value.slot("metadata").members().get("preprocessMethod", NULL)
+    method = value.slot("preprocessMethod") or noted
+    entries = method.text()
+    names = method.text("names") or [""] * len(entries)
     return [
         entry
         for name, entry in zip(names, entries, strict=True)

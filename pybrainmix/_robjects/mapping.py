@@ -59,7 +59,7 @@ def to_anndata(
         _require_same_array(value, manifest)
     roles: Collection[str] = ()
     if is_experiment(value):
-        roles = _roles(experiment := unpack(value))
+        roles = roles_of(experiment := unpack(value))
         adata = _from_experiment(experiment, manifest, find, scale, folder)
     elif is_numeric(value) or is_frame(value):
         values, sample_names, probe_names = tables.read(value)
@@ -109,7 +109,7 @@ def _from_experiment(
     scale: Scale | None,
     folder: Path,
 ) -> AnnData:
-    value, names = experiment.source, _roles(experiment)
+    value, names = experiment.source, roles_of(experiment)
     if not metadata.is_ours(value) or experiment.samples.columns.has_duplicates:
         experiment.samples = with_storable_names(experiment.samples)
     experiment.probes = with_storable_names(experiment.probes)
@@ -162,7 +162,7 @@ def _from_experiment(
     )
 
 
-def _roles(experiment: Experiment) -> dict[str, str]:
+def roles_of(experiment: Experiment) -> dict[str, str]:
     """Return the name of the assay in each role."""
     present = {name.lower(): name for name in experiment.assays}
     names = {}
@@ -203,7 +203,7 @@ def from_channels(
     experiment: Experiment, manifest: Manifest | None, folder: Path = Path()
 ) -> AnnData:
     """Convert green and red readings by address."""
-    kind, names = experiment.source.describe(), _roles(experiment)
+    kind, names = experiment.source.describe(), roles_of(experiment)
     if manifest is None:
         label = "".join(experiment.source.text("annotation")[:1]) or "not stated"
         raise ValueError(

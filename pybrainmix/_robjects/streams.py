@@ -15,7 +15,8 @@ from pybrainmix._robjects.limits import STRING_BYTES, Allowance
 from pybrainmix._robjects.value import NA_INTEGER, NA_REAL
 
 _CHUNK = 1 << 20
-_BATCH = 64
+_BATCH = 32
+_WINDOW = 2048
 _STRING = 9
 _LONGEST_NUMBER = 128
 _EXACT_IN_SINGLE = 2**24
@@ -38,6 +39,9 @@ class BinaryStream:
         self.order = order
         self.native_encoding = "utf-8"
         self._header = struct.Struct(order + "ii")  # a string's flags and length
+        plain = self._header.pack(_ASCII | _STRING, 0xFF).decode("latin-1")
+        self._length_at = plain.index("\xff")
+        self._plain_header = re.compile(plain.replace("\xff", "."), re.DOTALL)
 
     def integer(self) -> int:
         """Read one integer."""
@@ -79,30 +83,29 @@ class BinaryStream:
         """Read a character vector."""
         self.left.spend(STRING_BYTES * count)
         values: list[str | None] = []
+        window = _WINDOW
         while (left := count - len(values)) > 0:
-            values += self._alike(left) or self._one_by_one(min(left, _BATCH))
+            run = self._plain_run(left, window) if left > _BATCH else ()
+            window = min(2 * window, _CHUNK) if len(run) > _BATCH else _WINDOW
+            values += run or self._one_by_one(min(left, _BATCH))
         return values
 
-    def _alike(self, most: int) -> Sequence[str]:
-        """Read in one step the buffered strings of one length, as probe names and addresses are."""
-        buffered = self.file.peek() if most >= _BATCH else b""
-        if len(buffered) < self._header.size:
+    def _plain_run(self, most: int, window: int) -> Sequence[str]:
+        """Read in one step the buffered strings that are short and ASCII, as probe names are.
+
+        Their headers hold NULs, which no string does, so the bytes can be split at the headers.
+        """
+        buffered = self.file.peek()[:window]
+        before, *texts = self._plain_header.split(buffered.decode("latin-1"), most + 1)
+        if before or not texts:
             return ()
-        flags, length = self._header.unpack_from(buffered)
-        size = self._header.size + length
-        plain = flags & (_ASCII | 0xFF) == _ASCII | _STRING
-        if not plain or not 0 < length < len(buffered) // _BATCH:
-            return ()
-        layout = np.dtype([("header", "u8"), ("text", f"S{length}")])
-        records = np.frombuffer(buffered, layout, min(most, len(buffered) // size))
-        run = int((records["header"] != records["header"][0]).argmax()) or len(records)
-        if run < _BATCH:
-            return ()
-        header = buffered[: self._header.size].decode("latin-1")  # has NULs, which no string has
-        strings = self.text(run * size).decode("latin-1").split(header)[1:]
-        if len(strings) != run:
-            raise ValueError("a string holds a NUL")
-        return strings
+        sizes = np.fromiter(map(len, texts), int, len(texts)) + self._header.size
+        ends = sizes.cumsum()
+        stated = np.frombuffer(buffered, np.uint8)[ends - sizes + self._length_at]
+        whole = np.append(stated == sizes - self._header.size, False)
+        run = min(int(whole.argmin()), most)
+        self.text(int(ends[run - 1]) if run else 0)
+        return texts[:run]
 
     def _one_by_one(self, count: int) -> list[str | None]:
         read, header = self.file.read, self._header.unpack

@@ -82,7 +82,7 @@ def from_anndata(adata: AnnData, *, cls: Class = "SummarizedExperiment") -> Sexp
         _probe_ranges(adata) if ranged else features.reset_index(drop=True),
         _metadata(adata, [name.lower() for name in assays], proportions.columns),
         label,
-        pd.Series({"rg.norm": ", ".join(done) + history.OURS if done else history.RAW}),
+        pd.Series({"rg.norm": history.description(done)}),
     )
     if label is not None:
         describe_own_packages(adata, label)

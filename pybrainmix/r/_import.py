@@ -17,6 +17,7 @@ from pybrainmix._robjects.frames import (
     to_python,
 )
 from pybrainmix._robjects.samples import with_phenotypes
+from pybrainmix._robjects.sesame import from_sigdfs, is_sigdfs
 from pybrainmix._robjects.value import RValue
 from pybrainmix.r._calls import versions
 from pybrainmix.r._design import installed_manifest
@@ -58,7 +59,10 @@ def to_anndata(
     """
     value = _described(obj)
     given = None if manifest is None else load_manifest(manifest)
-    adata = mapping.to_anndata(value, manifest=given, scale=scale, find=_find_manifest)
+    if is_sigdfs(value):
+        adata = from_sigdfs(value, "sample", given)
+    else:
+        adata = mapping.to_anndata(value, manifest=given, scale=scale, find=_find_manifest)
     if samples is not None:
         table = samples if isinstance(samples, pd.DataFrame) else _frame(samples)
         adata = with_phenotypes(adata, table)

@@ -22,7 +22,9 @@ def run(*command, cwd, **environment):
     return done.stdout
 
 
-def test_r_cmd_check(tmp_path):
+def test_r_cmd_check(r, tmp_path):
+    """This runs the examples and the testthat tests too, on this Python."""
+    r.require("reticulate", "testthat")
     run("R", "CMD", "build", ROOT / "r_helpers", cwd=tmp_path)
     # An empty local repository keeps the check from asking CRAN about the dependencies.
     (tmp_path / "src" / "contrib").mkdir(parents=True)
@@ -33,7 +35,10 @@ def test_r_cmd_check(tmp_path):
         cwd=tmp_path,
         R_PROFILE_USER=str(tmp_path / "profile"),
         _R_CHECK_FORCE_SUGGESTS_="false",
+        RETICULATE_PYTHON=sys.executable,
+        PYTHONPATH=str(ROOT),
     )
+    assert "[ FAIL 0 | WARN 0 " in next(tmp_path.glob("*.Rcheck/tests/testthat.Rout")).read_text()
     remarks = re.findall(r"\* checking (.*) \.\.\. (?:NOTE|WARNING|ERROR)\n(.*)", report)
     assert [remark for remark in remarks if "suggested but not avail" not in remark[1]] == [], (
         report
