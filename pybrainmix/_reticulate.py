@@ -68,6 +68,8 @@ def _option(value: RValue) -> object:
         items = [_option(item) for item in value.data]
         return dict(zip(names, items, strict=True)) if names else items
     plain: Any = to_python(value)
+    if isinstance(plain, RValue):
+        raise ValueError(f"An option cannot be R's {plain.type}. Name columns in quotes.")
     if np.ndim(plain) != 1:
         return plain
     items = [int(x) if isinstance(x, float) and x.is_integer() else x for x in plain.tolist()]

@@ -24,7 +24,9 @@ experiment <- function(...) {
   testthat::skip_if_not_installed("SummarizedExperiment")
   ranges <- GenomicRanges::GRanges(cohort$at$chr, IRanges::IRanges(cohort$at$pos, width = 1))
   GenomeInfoDb::genome(ranges) <- "hg19"
-  SummarizedExperiment::SummarizedExperiment(list(...), rowRanges = ranges, colData = cohort$samples)
+  SummarizedExperiment::SummarizedExperiment(
+    list(...), rowRanges = ranges, colData = cohort$samples
+  )
 }
 
 quietly <- suppressMessages

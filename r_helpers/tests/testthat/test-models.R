@@ -49,6 +49,7 @@ test_that("Python's errors and warnings are conditions", {
   expect_error(sites("gruop", cohort$samples), "group", class = "pybrainmix_error")
   expect_error(sites("group", cohort$samples, colour = 1), "colour", class = "pybrainmix_error")
   expect_warning(sites("group", cohort$samples[-1, ]), "200_1", class = "pybrainmix_warning")
+  expect_error(sites(~group, cohort$samples), "in quotes", class = "pybrainmix_error")
   expect_error(pbm_sites(list(), "group"), "not a list", class = "pybrainmix_error")
   expect_error(pbm_deconvolve(qlogis(cohort$betas)), "must hold betas", class = "pybrainmix_error")
 })

@@ -3,7 +3,7 @@ meth <- round(cohort$betas * total)
 unmeth <- round((1 - cohort$betas) * total)
 design <- rep(c("I", "II", "II"), 200)
 expected <- function() {
-  skip_if_not_installed("limma")
+  testthat::skip_if_not_installed("limma")
   dasen_intensities(meth, unmeth, design == "I")
 }
 
