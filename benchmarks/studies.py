@@ -114,9 +114,14 @@ def through_dasen(n: int, seed: int, n_probes: int = 10_000) -> AnnData:
     return adata
 
 
-@cache
 def sorted_cortex(data: Path, normalised: bool) -> np.ndarray:
     """Return the real betas of 29 donors: neurons and glia × donors × probes."""
+    return sorted_nuclei(data, normalised)[0]
+
+
+@cache
+def sorted_nuclei(data: Path, normalised: bool) -> tuple[np.ndarray, pd.DataFrame]:
+    """Return those betas with their probes' positions."""
     adata = pbm.io.read_rds(
         data / "downloads/flowSorted.RData", manifest=data / "manifests/450k.csv.gz"
     )
@@ -124,7 +129,8 @@ def sorted_cortex(data: Path, normalised: bool) -> np.ndarray:
         pbm.pp.dasen(adata, groupby="CellType")
     donors = adata.obs_names.str[:-2].unique()
     betas = np.stack([adata[donors + suffix].X for suffix in ("_N", "_G")])
-    return betas[..., np.isfinite(betas).all(axis=(0, 1))]
+    complete = np.isfinite(betas).all(axis=(0, 1))
+    return betas[..., complete], adata.var.loc[complete, ["chrom", "pos"]]
 
 
 def real_mixtures(

@@ -11,9 +11,8 @@ from pybrainmix._core import obs
 from pybrainmix._core.compute.threads import one_blas_thread
 from pybrainmix._core.messages import listing, require_choice, warn
 from pybrainmix._stats import Array
-from pybrainmix._stats.model.donors import Donors
 from pybrainmix._stats.model.multiple import benjamini_hochberg
-from pybrainmix._stats.model.sites import SiteModel
+from pybrainmix._stats.model.sites import SiteModel, arranged, concatenate, p_values
 from pybrainmix.tl._design import Options, Study, study
 from pybrainmix.tl._samples import Missing, complete_rows, sample_data
 from pybrainmix.tl._terms import Names, as_list
@@ -81,7 +80,7 @@ def associate(
 
     tables = []
     for values in _outcomes(samples, outcomes):
-        tests = _tests(planned, values.to_numpy())
+        tests = _tests(planned, values.to_numpy())[0]
         batch_test = {} if batch is None else _batch_test(planned, batch, values.to_numpy())
         for row, contrast in enumerate(planned.contrasts):
             columns = _with_intervals({name: each[row] for name, each in tests.items()})
@@ -107,14 +106,18 @@ def _outcomes(adata: AnnData, outcomes: Names | None) -> list[pd.DataFrame]:
     return [family.rename(columns=str).astype(float) for family in families]
 
 
-def _tests(planned: Study, values: Array) -> dict[str, Array]:
-    """Test outcomes as sites are tested. With blocks, each has a correlation of its own."""
-    design, blocks = planned.design, planned.blocks
+def _tests(planned: Study, values: Array) -> tuple[dict[str, Array], tuple[Array, Array, Array]]:
+    """Test outcomes as sites are tested, and give F, df and p for the variable as a whole.
+
+    With blocks, each outcome has a correlation of its own.
+    """
     parts = []
-    for part in [values] if blocks is None else np.hsplit(values, values.shape[1]):
-        model = SiteModel(design, None if blocks is None else Donors(design, blocks, part))
-        parts.append(model.test(model.summarise(part)))
-    return {name: np.hstack([part[name] for part in parts]) for name in parts[0]}
+    for part in [values] if planned.blocks is None else np.hsplit(values, values.shape[1]):
+        model = SiteModel(planned.design, planned.blocks, part)
+        parts.append(model.statistics(part))
+    found = concatenate(parts)
+    p = np.array([p_values(found, test) for test in range(len(found.f))])
+    return arranged(model, found, p), (found.f[-1], found.rank[-1].astype(int), p[-1])
 
 
 def _with_intervals(test: dict[str, Array]) -> dict[str, Array]:
@@ -136,11 +139,7 @@ def _batch_test(planned: Study, batch: str, values: Array) -> dict[str, Array]:
     design = planned.design._replace(
         variable=tested, covariates=np.hstack(others), contrasts=np.eye(tested.shape[1])
     )
-    test = {name: each[0] for name, each in _tests(replace(planned, design=design), values).items()}
-    if "p_overall" in test:
-        f, df, p = test["f_overall"], test["rank_overall"].astype(int), test["p_overall"]
-    else:
-        f, df, p = test["t"] ** 2, np.isfinite(test["estimate"]).astype(int), test["p_value"]
+    f, df, p = _tests(replace(planned, design=design), values)[1]
     return {"batch_f": f, "batch_df": df, "batch_p_value": p, "batch_p_bonferroni": _bonferroni(p)}
 
 

@@ -1,12 +1,15 @@
 """The values that a model is fitted to: some samples of a matrix, read a block at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Literal, TypeVar
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
 
 from pybrainmix._core import container
 from pybrainmix._core.compute import blocks, threads
@@ -20,8 +23,10 @@ Scale = Literal["beta", "m"]
 
 # A beta of 0 or 1 has no M-value, so it counts as this far from the end.
 _EDGE = 1e-3
-# The genome is sampled in a few long runs, so that most of a store on disk need not be read.
-_RUNS, _RUN_LENGTH = 7, 2**14
+
+
+class _InfiniteError(ValueError):
+    """Its arguments are the block's number, and the sample and probe within the block."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,24 +34,36 @@ class Betas:
     """Rows of a matrix in memory or on disk, as betas or M-values. The matrix is never copied."""
 
     matrix: Matrix
-    rows: Array | slice = field(default_factory=lambda: slice(None))
-    scale: Scale = "beta"
+    rows: Array
+    scale: Scale
+    samples: pd.Index
+    probes: pd.Index
+    by_name: Array
+    """The columns in the order of their names, which does not depend on how they were given."""
 
-    @property
-    def n_probes(self) -> int:
-        """The number of columns."""
-        return int(self.matrix.shape[1])
+    def spread_out(self, count: int) -> Array:
+        """Return the columns of up to this many probes from all over the array."""
+        return evenly(self.by_name, count)
 
     def take(self, columns: Array) -> Array:
-        """Return some probes in memory."""
-        return _prepare(self.rows, self.scale, blocks.take_probes(self.matrix, columns))
+        """Return the betas of some probes in memory, whatever the scale."""
+        values = blocks.take_probes(self.matrix, columns)
+        try:
+            values = _work(np.asarray, self.rows, "beta", None, 0, values)
+        except _InfiniteError as error:
+            raise self._named(error, [columns]) from None
+        container.require_beta_scale(values)
+        return values
 
     def over_blocks(
-        self, kernel: Callable[[Array], T], label: str, columns: Sequence[slice] | None = None
+        self, kernel: Callable[[Array], T], label: str, columns: Array | None = None
     ) -> Iterator[T]:
-        """Yield `kernel(values)` for consecutive blocks of probes."""
-        work = partial(_work, kernel, self.rows, self.scale, None)
-        return blocks.over_probes(work, self.matrix, columns, label=label)
+        """Yield `kernel(values)` for blocks of all probes, or of some."""
+        count = len(self.probes if columns is None else columns)
+        spans = threads.spans(count, blocks.probe_block_size(self.matrix.shape[0]))
+        return self._over(
+            kernel, spans if columns is None else [columns[s] for s in spans], None, label
+        )
 
     def over_clusters(
         self, kernel: Callable[[Array, Array, Array], T], genome: Genome, label: str
@@ -60,58 +77,69 @@ class Betas:
         cuts = np.union1d(edges[edges.searchsorted(wanted)], edges[-1])
         spans = [slice(start, stop) for start, stop in pairwise(cuts)]
         extras = [(genome.pos[span], genome.cluster[span]) for span in spans]
+        results = self._over(kernel, [genome.columns[span] for span in spans], extras, label)
+        return zip(cuts[:-1], results, strict=True)
+
+    def _over(
+        self,
+        kernel: Callable[..., T],
+        columns: Sequence[slice | Array],
+        extras: list[tuple[Array, Array]] | None,
+        label: str,
+    ) -> Iterator[T]:
         work = partial(_work, kernel, self.rows, self.scale, extras)
-        columns = [genome.columns[span] for span in spans]
-        return zip(
-            cuts[:-1], blocks.over_probes(work, self.matrix, columns, label=label), strict=True
+        try:
+            yield from blocks.over_probes(work, self.matrix, columns, label=label)
+        except _InfiniteError as error:
+            raise self._named(error, columns) from None
+
+    def _named(self, error: _InfiniteError, columns: Sequence[slice | Array]) -> ValueError:
+        block, sample, probe = error.args
+        return ValueError(
+            f"The beta of {self.samples[sample]} at {self.probes[columns[block]][probe]} is "
+            "infinite. Set infinite values to NaN, which counts as missing."
         )
-
-
-def _prepare(rows: Array | slice, scale: Scale, values: Array) -> Array:
-    values = values[rows]
-    if scale == "beta":
-        return values
-    inside = np.where(values <= 0, _EDGE, np.where(values >= 1, 1 - _EDGE, values)).astype(float)
-    return np.log2(inside / (1 - inside))
 
 
 def _work(
     kernel: Callable[..., T],
-    rows: Array | slice,
+    rows: Array,
     scale: Scale,
     extras: list[tuple[Array, Array]] | None,
     block: int,
     values: Array,
 ) -> T:
-    return kernel(_prepare(rows, scale, values), *(extras[block] if extras else ()))
+    values = values if len(rows) == len(values) else values[rows]
+    if (infinite := np.isinf(values)).any():
+        raise _InfiniteError(block, *np.argwhere(infinite)[0].tolist())
+    return kernel(on_scale(values, scale), *(extras[block] if extras else ()))
+
+
+def on_scale(betas: Array, scale: Scale) -> Array:
+    """Return betas as they are, or as M-values."""
+    if scale == "beta":
+        return betas
+    inside = np.where(betas <= 0, _EDGE, np.where(betas >= 1, 1 - _EDGE, betas)).astype(float)
+    return np.log2(inside / (1 - inside))
+
+
+def order_of_names(names: pd.Index) -> Array:
+    """Return the positions that sort some names."""
+    return compute.sort_indices(pa.array(names.astype(str))).to_numpy().astype(np.intp)
+
+
+def evenly(items: Array, count: int) -> Array:
+    """Return up to this many items, evenly spaced."""
+    return items[np.linspace(0, len(items) - 1, min(len(items), count)).round().astype(np.intp)]
 
 
 def sample_of_probes(betas: Matrix, count: int = 2000) -> Array:
-    """Return about this many probes from all over the array, checked to be betas."""
-    values = blocks.take_probes(betas, sampled_columns(betas, count))
+    """Return about this many probes for a figure, checked to be betas.
+
+    They come from a few stretches, so that most of a store on disk need not be read.
+    """
+    starts = evenly(np.arange(0, betas.shape[1], count // 7 + 1), 7)
+    columns = (starts[:, None] + np.arange(count // 7 + 1)).ravel()
+    values = blocks.take_probes(betas, columns[columns < betas.shape[1]])
     container.require_beta_scale(values)
     return values
-
-
-def sampled_columns(betas: Matrix, count: int = 2000) -> Array:
-    """Return the places of the probes that `sample_of_probes` takes."""
-    return columns_of(_spread(sampled_stretches(betas, 100), count // 100 + 1))
-
-
-def _spread(every: list[slice], count: int) -> list[slice]:
-    chosen = np.linspace(0, len(every) - 1, min(len(every), count))
-    return [every[i] for i in chosen.round().astype(int)]
-
-
-def sampled_stretches(betas: Matrix, length: int) -> list[slice]:
-    """Return the probes that stand for the genome, in stretches of at most this length."""
-    return [
-        slice(run.start + part.start, run.start + part.stop)
-        for run in _spread(threads.spans(betas.shape[1], _RUN_LENGTH), _RUNS)
-        for part in threads.spans(run.stop - run.start, length)
-    ]
-
-
-def columns_of(stretches: list[slice]) -> Array:
-    """Return the columns within some stretches."""
-    return np.concatenate([np.arange(each.start, each.stop) for each in stretches])

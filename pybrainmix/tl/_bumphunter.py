@@ -12,7 +12,7 @@ from pybrainmix._stats import Array
 from pybrainmix._stats.regions.bumphunter import Coefficients, compare, upper_quantile
 from pybrainmix._stats.regions.runs import Runs
 from pybrainmix._stats.regions.smoothers import Smoother
-from pybrainmix.tl._hidden_structure import Analysis
+from pybrainmix.tl._analysis import Analysis
 from pybrainmix.tl._region_table import gather, region_table
 
 Cutoff = float | tuple[float, float] | None

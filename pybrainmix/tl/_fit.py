@@ -1,6 +1,6 @@
 """One fitted model, and what can be asked of it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any, get_args
@@ -12,20 +12,21 @@ from numpy.typing import ArrayLike
 
 from pybrainmix._core import container, provenance
 from pybrainmix._core.compute import threads
-from pybrainmix._core.genome import genome_order
+from pybrainmix._core.genome import Genome, genome_order
 from pybrainmix._core.messages import listing, option, require_choice
-from pybrainmix._stats.model.denoise import MAX_FACTORS
+from pybrainmix._stats import Array
+from pybrainmix._stats.model.factors import MAX_FACTORS
 from pybrainmix._stats.regions.smoothers import Smoother
-from pybrainmix.tl._betas import Betas, Scale
+from pybrainmix.tl._analysis import Analysis, analyse
+from pybrainmix.tl._betas import Betas, Scale, order_of_names
 from pybrainmix.tl._bumphunter import Cutoff, bumphunter_regions
 from pybrainmix.tl._composition import CellTypes, known_composition
 from pybrainmix.tl._design import Method, Model, Options
-from pybrainmix.tl._hidden_structure import Analysis, analyse
 from pybrainmix.tl._null_studies import null_studies
 from pybrainmix.tl._regions import resampled_regions
 from pybrainmix.tl._samples import Missing, naming_stratum, studies
 from pybrainmix.tl._sites import site_table
-from pybrainmix.tl._terms import Names
+from pybrainmix.tl._terms import Names, as_list
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,7 +45,7 @@ class Fit:
     def design(self) -> pd.DataFrame:
         """The design matrix, samples × columns, with the covariates centred."""
         return self._by_sample(
-            lambda each: pd.DataFrame(each.design.matrix, columns=each.study.column_names())
+            lambda each: pd.DataFrame(each.study.design.matrix, columns=each.study.column_names())
         )
 
     @property
@@ -53,7 +54,7 @@ class Fit:
         if self._about["model"] == "M1":
             return None
         return self._by_sample(
-            lambda each: pd.DataFrame(each.design.weights, columns=each.study.proportions)
+            lambda each: pd.DataFrame(each.study.design.weights, columns=each.study.proportions)
         )
 
     @property
@@ -61,7 +62,7 @@ class Fit:
         """The hidden factors in the model, samples × factors, the strongest first."""
 
         def table(each: Analysis) -> pd.DataFrame:
-            factors = each.design.factors
+            factors = each.study.design.factors
             values = np.empty((len(each.study.samples), 0)) if factors is None else factors
             return pd.DataFrame(values).rename(columns=lambda i: f"factor_{i + 1}")
 
@@ -80,7 +81,7 @@ class Fit:
         )
 
     @threads.one_blas_thread()
-    def sites(self, *, trend: bool = True) -> pd.DataFrame:
+    def sites(self, *, probes: Collection[str] | None = None, trend: bool = True) -> pd.DataFrame:
         """Test each probe, on the samples that it has.
 
         Parameters
@@ -99,7 +100,8 @@ class Fit:
             and `impossible`, true where the estimate would move a beta by more than 1. `attrs`
             holds `inflation` by contrast and cell type, the `genome_build` and the model.
         """
-        return self._ask(lambda each: site_table(each, self._probes, trend))
+        chosen = None if probes is None else self._places_of(as_list(probes))
+        return self._ask(lambda each: site_table(each, self._probes, chosen, trend))
 
     @threads.one_blas_thread()
     def regions(
@@ -130,7 +132,7 @@ class Fit:
         """
         if n_resamples < 1 or max_gap < 0:
             raise ValueError("n_resamples must be positive, and max_gap not negative.")
-        genome = genome_order(self._probes, max_gap)
+        genome = self._genome(max_gap)
         return self._ask(
             lambda each: resampled_regions(each, self._probes, genome, n_resamples, seed)
         )
@@ -173,7 +175,7 @@ class Fit:
             raise ValueError("bumphunter's permutations ignore blocks. Use method='calibrated'.")
         if n_resamples < 0 or max_gap < 0:
             raise ValueError("n_resamples and max_gap must not be negative.")
-        genome = genome_order(self._probes, max_gap)
+        genome = self._genome(max_gap)
         settings = n_resamples, seed, permutations, cutoff, smoother
         table = self._ask(lambda each: bumphunter_regions(each, self._probes, genome, *settings))
         table.attrs["method"] = "bumphunter"
@@ -181,7 +183,7 @@ class Fit:
 
     @threads.one_blas_thread()
     def calibrate(
-        self, *, alpha: float = 0.05, power: float = 0.8, n_resamples: int = 20, seed: int = 0
+        self, *, alpha: float = 0.05, power: float = 0.8, n_resamples: int = 40, seed: int = 0
     ) -> pd.DataFrame:
         """Measure the design's false-positive rate, and the smallest effect that it can detect.
 
@@ -227,9 +229,22 @@ class Fit:
             lines.append(f"  {'left out:':<16}{listing(about['dropped'])}")
         return "\n".join(lines)
 
+    def _places_of(self, probes: list[str]) -> Array:
+        if not probes:
+            raise ValueError("probes is empty. Name at least one, or leave it out to test all.")
+        if len(absent := pd.Index(probes).difference(self._probes.index)):
+            raise ValueError(f"The data lacks the probes {listing(absent)}.")
+        return np.flatnonzero(self._probes.index.isin(probes))
+
+    def _genome(self, max_gap: int) -> Genome:
+        """Sort the probes, by name where several share a position."""
+        by_name = next(iter(self._analyses.values())).betas.by_name
+        genome = genome_order(self._probes.filter(["chrom", "pos"]).iloc[by_name], max_gap)
+        return genome._replace(columns=by_name[genome.columns])
+
     def _by_sample(self, table: Callable[[Analysis], pd.DataFrame]) -> pd.DataFrame:
         parts = [table(each).set_axis(each.study.samples) for each in self._analyses.values()]
-        order = np.argsort(np.concatenate([each.positions for each in self._analyses.values()]))
+        order = np.argsort(np.concatenate([each.betas.rows for each in self._analyses.values()]))
         return pd.concat(parts).iloc[order].copy()
 
     def _ask(self, question: Callable[[Analysis], pd.DataFrame]) -> pd.DataFrame:
@@ -274,7 +289,7 @@ def fit(
     scale: Scale = "beta",
     by: str | None = None,
     missing: Missing = "error",
-    max_factors: int = MAX_FACTORS,
+    max_factors: int | None = None,
 ) -> Fit:
     """Check a design and learn what it needs from the data, once, for sites and regions alike.
 
@@ -321,7 +336,7 @@ def fit(
     missing
         "drop" leaves out the samples that lack a value which the design needs, and names them.
     max_factors
-        The most hidden factors that "calibrated" adjusts M2 and M3 for.
+        The most hidden factors that "calibrated" adjusts for: by default 10, and none under M1.
 
     Examples
     --------
@@ -342,16 +357,19 @@ def fit(
             + option("model", "M1")
             + "."
         )
+    if max_factors is None:
+        # Under M1 the strongest factor would be composition, which that model is to ignore.
+        max_factors = 0 if model == "M1" else MAX_FACTORS
     if max_factors < 0:
         raise ValueError(f"max_factors must not be negative, but is {max_factors}.")
     matrix, analyses, used = container.betas(adata), {}, np.zeros(adata.n_obs, bool)
+    by_name = order_of_names(adata.var_names)
     for level, (rows, planned) in studies(adata, options, by, missing).items():
         used[rows] = True
         with naming_stratum(by, level):
             known = known_composition(adata, rows, cell_types) if model == "M1" else None
-            analyses[level] = analyse(
-                planned, Betas(matrix, rows, scale), method == "calibrated", max_factors, known
-            )
+            betas = Betas(matrix, rows, scale, planned.samples, adata.var_names, by_name)
+            analyses[level] = analyse(planned, betas, method == "calibrated", max_factors, known)
     record = provenance.info(adata)
     about = {
         "variable": variable,

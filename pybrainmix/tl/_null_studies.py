@@ -3,8 +3,7 @@
 import logging
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import pandas as pd
@@ -12,11 +11,12 @@ from scipy.special import ndtri, stdtrit
 
 from pybrainmix._core.messages import log, progress
 from pybrainmix._stats import Array
-from pybrainmix._stats.model.denoise import MAX_FACTORS
 from pybrainmix._stats.model.design import Design
 from pybrainmix._stats.model.linear import split
-from pybrainmix.tl._betas import Betas, sampled_columns
-from pybrainmix.tl._hidden_structure import Analysis, analyse
+from pybrainmix._stats.model.spread import sample_spreads
+from pybrainmix.tl._analysis import Analysis, analyse
+from pybrainmix.tl._betas import Betas
+from pybrainmix.tl._hidden_structure import denoised
 from pybrainmix.tl._sites import site_columns
 
 _PROBES = 20_000
@@ -27,36 +27,67 @@ def null_studies(
 ) -> pd.DataFrame:
     """Return the table of `Fit.calibrate`."""
     planned, betas = analysis.given, analysis.betas
-    values = replace(betas, scale="beta").take(sampled_columns(betas.matrix, _PROBES))
-
-    def tested(values: Array) -> dict[str, Array]:
-        drawn = Betas(values, scale=betas.scale)
-        return site_columns(analyse(planned, drawn, analysis.calibrated, analysis.max_factors))
-
-    observed = tested(values)
-    rng, rates = np.random.default_rng(seed), []
+    columns = betas.spread_out(_PROBES)
+    values, observed = betas.take(columns), site_columns(analysis, np.sort(columns))
+    rng, rates, hits = np.random.default_rng(seed), [], []
+    everything = np.arange(len(values)), betas.scale, betas.samples, betas.probes[columns]
     with _hushed():
-        explained, rest, specific = _null_parts(_truth(analysis, values), values)
+        null = _NullMaker(analysis, values)
         for _ in progress(range(n_resamples), n_resamples, "Null studies"):
-            if planned.blocks is None:
-                dealt = rest[rng.permutation(len(rest))]
-            else:
-                dealt = rest * rng.choice([-1, 1], planned.blocks.max() + 1)[planned.blocks, None]
-            p = np.ma.masked_invalid(tested(explained + dealt)["p_value"])
-            rates.append([(p[:, where] < alpha).mean(axis=1).filled(np.nan) for where in specific])
+            drawn = Betas(null.draw(rng), *everything, np.arange(len(columns)))
+            again = analyse(planned, drawn, analysis.calibrated, analysis.max_factors)
+            p = np.ma.masked_invalid(site_columns(again)["p_value"])
+            rates.append(
+                [(q < alpha).mean(axis=1).filled(np.nan) for q in (p, p[:, null.specific])]
+            )
+            hits.append(p.filled(1).min() * p.count() < alpha)
     overall, at_specific = np.transpose(rates, (1, 0, 2))
 
     se, df = (np.nanmedian(observed[name], axis=1) for name in ("se", "df"))
+    strict = alpha / len(betas.probes)
     return pd.DataFrame(
         {
             **planned.effect_names(np.arange(len(se))),
             "false_positive_rate": overall.mean(axis=0),
             "false_positive_se": overall.std(axis=0, ddof=1) / np.sqrt(n_resamples),
             "false_positive_rate_specific": at_specific.mean(axis=0),
+            "false_hit_chance_genome_wide": np.mean(hits),
             "detectable_effect": se * _noncentrality(alpha, power, df),
-            "detectable_effect_genome_wide": se * _noncentrality(alpha / betas.n_probes, power, df),
+            "detectable_effect_genome_wide": se * _noncentrality(strict, power, df),
         }
     )
+
+
+class _NullMaker:
+    """Studies like the real one, in which the variable has no effect."""
+
+    def __init__(self, analysis: Analysis, values: Array) -> None:
+        self._blocks, self._ranks = analysis.given.blocks, analysis.ranks
+        truth = _truth(analysis, values)
+        matrix, n_effects = truth.matrix, truth.effects.shape[1]
+        basis, upper = np.linalg.qr(matrix)
+        rotated, rest = split(basis, values.astype(float))
+        coefficients = np.linalg.solve(upper, rotated)
+        moved = np.ptp(coefficients[: truth.weights.shape[1]], axis=0)
+        self.specific = moved >= np.quantile(moved, 0.9)
+        explained = matrix[:, :-n_effects] @ coefficients[:-n_effects]
+        self._explained = np.where(np.isnan(values), np.nan, explained.clip(0, 1)).astype(
+            np.float32
+        )
+        # A sample keeps its own spread, whichever residuals it is dealt.
+        self._spreads = sample_spreads(matrix, values)[:, None].astype(np.float32)
+        freedom = np.maximum(1 - np.einsum("nq,nq->n", basis, basis), 0.05)[:, None]
+        self._residuals = (rest / np.sqrt(freedom) / self._spreads).astype(np.float32)
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        """Deal the residuals out anew or, with blocks, change their sign donor by donor."""
+        if self._blocks is None:
+            dealt = self._residuals[rng.permutation(np.argsort(self._ranks))[self._ranks]]
+        else:
+            signs = rng.choice(np.array([-1, 1], np.float32), self._blocks.max() + 1)
+            dealt = self._residuals * signs[self._blocks, None]
+        # Corrected betas, too, may stray this far.
+        return np.clip(self._explained + dealt * self._spreads, -0.5, 1.5)
 
 
 def _truth(analysis: Analysis, values: Array) -> Design:
@@ -64,24 +95,10 @@ def _truth(analysis: Analysis, values: Array) -> Design:
     design = analysis.given.design
     if analysis.composition is not None:
         design = design._replace(weights=analysis.composition)
-    denoised = analyse(
-        replace(analysis.given, design=design), Betas(values), True, MAX_FACTORS
-    ).design
-    return design._replace(weights=denoised.weights)
-
-
-def _null_parts(truth: Design, values: Array) -> tuple[Array, Array, list[Array]]:
-    """Return the fit without the effects, the residuals, and masks of all and specific probes."""
-    matrix, k = truth.matrix, truth.weights.shape[1]
-    (n, q), n_effects = matrix.shape, truth.effects.shape[1]
-    basis, upper = np.linalg.qr(matrix)
-    rotated, rest = split(basis, values.astype(float))
-    coefficients = np.linalg.solve(upper, rotated)
-    explained = matrix[:, :-n_effects] @ coefficients[:-n_effects]
-    spread = np.ptp(coefficients[:k], axis=0)
-    masks = [np.ones(len(spread), bool), spread >= np.quantile(spread, 0.9)]
-    gaps = np.where(np.isnan(values), np.nan, 0)
-    return np.clip(explained, 0, 1), rest * np.sqrt(n / (n - q)) + gaps, masks
+    if design.weights.shape[1] > 1:
+        with suppress(ValueError):
+            return denoised(design, values)[0]
+    return design
 
 
 def _noncentrality(alpha: float, power: float, df: Array) -> Array:

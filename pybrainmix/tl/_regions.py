@@ -9,10 +9,11 @@ from pybrainmix._core.compute import threads
 from pybrainmix._core.genome import Genome
 from pybrainmix._core.messages import warn
 from pybrainmix._stats import Array
+from pybrainmix._stats.model.donors import Donors
 from pybrainmix._stats.model.linear import LeastSquares
 from pybrainmix._stats.regions.resampling import N_BINS, BumpModel, judge
 from pybrainmix._stats.regions.runs import Runs
-from pybrainmix.tl._hidden_structure import Analysis
+from pybrainmix.tl._analysis import Analysis
 from pybrainmix.tl._region_table import gather, region_table
 
 # Resamples are drawn and used in passes over the data, so that memory has a ceiling.
@@ -24,9 +25,11 @@ def resampled_regions(
 ) -> pd.DataFrame:
     """Return the region table, strongest first."""
     planned, rng = analysis.study, np.random.default_rng(seed)
-    donors = analysis.donors(analysis.region_design)
-    design = donors.design if donors else analysis.region_design
-    model, solver = BumpModel(design, planned.blocks, analysis.sample), design.solver()
+    design = analysis.learned.regions
+    if planned.blocks is not None:
+        design = Donors(design, planned.blocks, analysis.sample).design
+    model = BumpModel(design, planned.blocks, analysis.sample, analysis.ranks)
+    solver = design.solver()
     highest, counts, repeats, found = np.zeros(n_resamples), np.zeros(N_BINS, int), 0, []
     for part in threads.spans(n_resamples, _PER_PASS):
         frames = model.resamples(part.stop - part.start, rng)

@@ -1,5 +1,6 @@
 """Fit a model and ask it one question."""
 
+from collections.abc import Collection
 from typing import Any, Literal
 
 import pandas as pd
@@ -13,14 +14,19 @@ from pybrainmix.tl._fit import fit
 
 
 def differential(
-    adata: AnnData, variable: str, *, trend: bool = True, **design: Any
+    adata: AnnData,
+    variable: str,
+    *,
+    probes: Collection[str] | None = None,
+    trend: bool = True,
+    **design: Any,
 ) -> pd.DataFrame:
     """Test each probe for an effect of a variable, in each cell type or in the bulk.
 
-    This is `fit(adata, variable, **design).sites(trend=trend)`. `fit` describes the design, and
+    This is `fit(adata, variable, **design).sites(...)`. `fit` describes the design, and
     `Fit.sites` the table.
     """
-    return fit(adata, variable, **design).sites(trend=trend)
+    return fit(adata, variable, **design).sites(probes=probes, trend=trend)
 
 
 def bumphunt(
@@ -59,7 +65,7 @@ def calibrate(
     *,
     alpha: float = 0.05,
     power: float = 0.8,
-    n_resamples: int = 20,
+    n_resamples: int = 40,
     seed: int = 0,
     **design: Any,
 ) -> pd.DataFrame:

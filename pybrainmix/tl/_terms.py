@@ -29,7 +29,7 @@ class Factor(NamedTuple):
         return f"{self.column}^2" if self.squared else self.column
 
 
-def as_list(names: Names | None) -> list[str]:
+def as_list(names: str | Collection[str] | None) -> list[str]:
     """Accept one name where several may stand."""
     return [names] if isinstance(names, str) else [] if names is None else list(names)
 

@@ -93,7 +93,7 @@ def test_montanos_two_results():
 
 def test_falls_back_where_the_cell_types_do_not_differ():
     adata = studies.simulated(40, 2, 0)
-    with pytest.warns(UserWarning, match="Too few probes differ .* falls back"):
+    with pytest.warns(UserWarning, match="Too few probes differ .* used as given"):
         sites = pbm.tl.differential(adata[:, ~adata.var["specific"]], "group")
     assert sites.attrs["proportion_change"] is None
 

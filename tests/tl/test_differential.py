@@ -8,6 +8,8 @@ import pytest
 from scipy import stats
 
 import pybrainmix as pbm
+from pybrainmix._stats.model.linear import LeastSquares
+from pybrainmix._stats.model.moderation import Moderator
 from pybrainmix._stats.model.tails import f_tail
 from tests.support import as_adata, table
 
@@ -58,17 +60,17 @@ def test_three_types_equal_celldmc(adata, golden, case, covariates):
 
 
 @pytest.mark.parametrize("case", ["", "_cov", "_na"])
-def test_with_few_probes_the_default_says_so_and_equals_ebayes(golden, case):
+def test_the_moderated_variances_equal_ebayes(golden, case):
     adata = load(golden, "betas_na")[:, 4:] if case == "_na" else load(golden)
-    with pytest.warns(UserWarning, match="too few .* falls back"):
-        sites = pbm.tl.differential(
-            adata, "x", technical=["age", "batch"] if case == "_cov" else []
-        )
     expected = table(golden / "m2" / f"ebayes_m2{case}.csv.gz")
-    for cell_type, rows in sites.groupby("cell_type", observed=True):
-        np.testing.assert_allclose(rows["t"], expected[f"t_{cell_type}"], atol=1e-4)
-        np.testing.assert_allclose(rows["df"], expected["df_total"], atol=1e-3)
-        np.testing.assert_allclose(rows["p_value"], expected[f"p_{cell_type}"], rtol=1e-3)
+    fit = pbm.tl.fit(adata, "x", technical=["age", "batch"] if case == "_cov" else [], method="ols")
+    design = fit.design.to_numpy()
+    own = LeastSquares(design, np.eye(1, design.shape[1])).fit(adata.X)
+    variance, df = Moderator(own.variance, own.df, [])(own.variance, own.df, [])
+    np.testing.assert_allclose(df, expected["df_total"], atol=1e-3)
+    for cell_type, rows in fit.sites().groupby("cell_type", observed=True):
+        moderated = rows["t"] * np.sqrt(own.variance / variance)
+        np.testing.assert_allclose(moderated, expected[f"t_{cell_type}"], atol=1e-4)
 
 
 def test_joint_test_compares_nested_models(adata):

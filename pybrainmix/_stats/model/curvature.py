@@ -35,7 +35,8 @@ REGIONS = Allowance(2, 12)
 class Curvature:
     """Compares the residuals along the quadratic terms with those along arbitrary directions."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: Design, ranks: Array) -> None:
+        """Take the samples' `ranks` in an order that does not depend on how they were given."""
         centred = design.weights - design.weights.mean(axis=0)
         left, sizes, _ = np.linalg.svd(products(centred, centred), full_matrices=False)
         self._terms = (left * sizes)[:, sizes > 1e-8 * sizes[0]]
@@ -46,7 +47,7 @@ class Curvature:
             self._terms - basis @ (basis.T @ self._terms), full_matrices=False
         )
         self._weights = sizes**2
-        arbitrary = np.random.default_rng(0).standard_normal((len(basis), _YARDSTICKS))
+        arbitrary = np.random.default_rng(0).standard_normal((len(basis), _YARDSTICKS))[ranks]
         arbitrary -= basis @ (basis.T @ arbitrary)
         arbitrary /= np.linalg.norm(arbitrary, axis=0)
         self._directions = np.hstack([left, arbitrary]).T.astype(np.float32)

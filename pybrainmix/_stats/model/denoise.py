@@ -11,23 +11,15 @@ and probes with a sign of an effect are left out.
 """
 
 import numpy as np
-from scipy.linalg import eigh
 from scipy.special import fdtrc
 
 from pybrainmix._stats import Array
 from pybrainmix._stats.model.design import Design
-from pybrainmix._stats.model.linear import LeastSquares, split
-from pybrainmix._stats.model.moderation import fit_prior
-
-MAX_FACTORS = 10
+from pybrainmix._stats.model.factors import DF_PER_FACTOR, MAX_FACTORS, factor_span, standardised
+from pybrainmix._stats.model.linear import LeastSquares
 
 _SELECTION_FDR = 0.2
 _ROUNDS = 4
-_SIGN_OF_EFFECT = 0.01
-# How far above the largest eigenvalue of pure noise a factor must stand.
-_MARGIN = 1.25
-_DF_PER_FACTOR = 8
-_DF_PER_RESAMPLED_FACTOR = 30
 
 
 def composition_signal(design: Design) -> LeastSquares:
@@ -60,72 +52,28 @@ def most_informative(strength: Array, count: int, df: int) -> Array:
     return np.sort(ranked[first[:count]])
 
 
-def denoise(given: Design, values: Array, max_factors: int) -> tuple[Design, int]:
+def denoise(given: Design, values: Array) -> tuple[Design, int]:
     """Improve a design from samples × informative probes.
 
-    Return it with better proportions and its hidden factors, and in how many of their K − 1
+    Return it with better proportions, and in how many of their K − 1
     directions the proportions could be improved.
     """
     n, k = given.weights.shape
     known = np.linalg.qr(np.hstack([np.ones((n, 1)), given.covariates]))[0]
     target = given.weights - known @ (known.T @ given.weights)
     df = n - given.matrix.shape[1]
-    room = min(max(max_factors, MAX_FACTORS), df // _DF_PER_FACTOR)
+    room = min(MAX_FACTORS, df // DF_PER_FACTOR)
     design = given
     for attempt in range(_ROUNDS):
-        z, p = _standardise(design, values)
         # At first, error in the proportions makes every informative probe look like an effect.
-        if attempt:
-            z = z[:, p >= min(_SIGN_OF_EFFECT, np.median(p))]
+        z = standardised(design, values, without_effects=attempt > 0)
         z -= known @ (known.T @ z)
         basis = np.linalg.qr(design._replace(factors=None).matrix)[0]
         tested = basis[:, k + given.covariates.shape[1] :]
-        span, error = _factor_span(z, tested, df + k - 1, k - 1 + room)
+        span, error = factor_span(z, tested, df + k - 1, k - 1 + room)
         change, hidden, n_learned = _regress(target, span, error, n - known.shape[1])
         design = given._replace(weights=given.weights + change, factors=hidden[:, : df // 2])
-    return design._replace(factors=hidden[:, : min(df // 2, max_factors)]), n_learned
-
-
-def _standardise(design: Design, values: Array) -> tuple[Array, Array]:
-    """Return the probes in units of residual SD, gaps filled, and p-values for any effect."""
-    basis = np.linalg.qr(design.matrix)[0]
-    coefficients, rest = split(basis, values)
-    df = np.full(values.shape[1], len(basis) - basis.shape[1])
-    variance = np.einsum("np,np->p", rest, rest) / df
-    prior = fit_prior(variance, df)
-    variance = prior.moderate(variance, df) + 1e-12
-    effects = coefficients[-design.effects.shape[1] :]
-    p = fdtrc(len(effects), np.minimum(df + prior.df, 1e6), (effects**2).mean(axis=0) / variance)
-    rest += basis @ coefficients
-    return rest / np.sqrt(variance), p
-
-
-def _components(z: Array, count: int) -> tuple[Array, Array]:
-    """Return the largest eigenvalues of zz' and their eigenvectors, largest first."""
-    wide = z.shape[0] <= z.shape[1]
-    gram = z @ z.T if wide else z.T @ z
-    sizes, vectors = eigh(gram, subset_by_index=[max(len(gram) - count, 0), len(gram) - 1])
-    sizes, vectors = sizes[::-1], vectors[:, ::-1]
-    return sizes, vectors if wide else np.linalg.qr(z @ vectors)[0]
-
-
-def _factor_span(z: Array, tested: Array, dimension: int, most: int) -> tuple[Array, Array]:
-    """Return an orthonormal basis of the factors above noise, and the share of error in each."""
-    m = z.shape[1]
-    outside = z - tested @ (tested.T @ z)
-    sizes, factors = _components(outside, min(most + 1, dimension))
-    # floors[r] is the mean eigenvalue after the first r; Marchenko and Pastur give the largest.
-    floors = (np.vdot(outside, outside) - sizes.cumsum() + sizes) / (
-        dimension - np.arange(len(sizes))
-    )
-    edges = np.maximum(floors * (1 + np.sqrt(dimension / m)) ** 2, 1e-12 * sizes[0])
-    r = int(np.cumprod(sizes > _MARGIN * edges)[:-1].sum())
-
-    # Take the same factors from the whole data, where the tested directions count like any other.
-    whole = _components(z, max(r + tested.shape[1], 1))[1]
-    overlap = np.square(factors[:, :r].T @ whole).sum(axis=0)
-    span = whole[:, np.sort(np.argsort(-overlap)[:r])]
-    return span, dimension * floors[r] / m * sizes[:r] / (sizes[:r] - floors[r]) ** 2
+    return design._replace(factors=None), n_learned
 
 
 def _regress(target: Array, span: Array, error: Array, dimension: int) -> tuple[Array, Array, int]:
@@ -150,18 +98,3 @@ def _regress(target: Array, span: Array, error: Array, dimension: int) -> tuple[
     rest = in_span[:, learned:]
     hidden = span @ rest @ np.linalg.eigh(rest.T * error @ rest)[1]
     return np.column_stack([-change.sum(axis=1), change]), hidden, int(learned)
-
-
-def factors_for_resampling(design: Design) -> Design:
-    """Keep only the factors that go with the variable, and the strongest in larger studies.
-
-    Resampling allows exactly for a factor that is independent of the variable, whereas a factor
-    estimated from few samples fits the resamples a little better than it fits the study.
-    """
-    if design.factors is None or not design.factors.size:
-        return design
-    fit = design._replace(factors=None).solver().fit(design.factors)
-    explained, count = fit.explained(np.arange(len(fit.estimate)))
-    associated = fdtrc(count, fit.df, explained / count / (fit.variance + 1e-300)) < 0.05
-    strongest = np.arange(len(fit.df)) < fit.df // _DF_PER_RESAMPLED_FACTOR
-    return design._replace(factors=design.factors[:, associated | strongest])

@@ -11,7 +11,10 @@ from pybrainmix._stats import Array
 from pybrainmix._stats.model.design import Design
 from pybrainmix._stats.model.linear import Fit, LeastSquares, independent_columns
 
-_RATIOS = 0.01, 100
+# At a higher ratio an estimate would rest on the few donors whose samples differ most in design.
+_RATIOS = 0.01, 10
+# With fewer degrees of freedom within donors, a donor's samples count as little more than one.
+_FEWEST_WITHIN, _UNKNOWN_RATIO = 2, 3.0
 
 
 class Donors:
@@ -19,40 +22,46 @@ class Donors:
 
     def __init__(self, design: Design, blocks: Array, sample: Array) -> None:
         """Take the ratio from a sample of probes."""
-        self._members = members = np.eye(blocks.max() + 1)[blocks]
+        members = np.eye(blocks.max() + 1)[blocks]
         matrix = design.matrix
         fixed = np.hstack([members, matrix])
         fixed = fixed[:, independent_columns(fixed)]
         between = fixed.shape[1] - matrix.shape[1]
-        if between < 1 or fixed.shape[1] == len(fixed):
+        if between < 1:
             raise ValueError(
-                "There must be more blocks than terms that are constant within blocks, and more "
-                "repeated samples than terms that vary within them. Use fewer covariates."
+                "There must be more blocks than terms that are constant within blocks. Use fewer "
+                "covariates."
             )
-        self._within = LeastSquares(fixed, np.eye(1, fixed.shape[1]), design.random)
 
         def donor_load(solver: LeastSquares) -> float:
             """By how much a unit of variance between donors raises their mean square."""
             return (len(blocks) - np.sum((solver.basis.T @ members) ** 2)) / between
 
-        plain = design.solver()
-        rss, df = self.strata(plain.fit(sample), sample)
-        usable = (rss[0] > 0) & (df > 0).all(axis=0)
-        squares = rss[:, usable] / df[:, usable]
-        typical = np.median(squares[1] / squares[0]) if usable.any() else 1
-        self.ratio = float(np.clip((typical - 1) / donor_load(plain), *_RATIOS))
+        self._within, self.ratio = None, _UNKNOWN_RATIO
+        if len(fixed) - fixed.shape[1] >= _FEWEST_WITHIN:
+            self._within = LeastSquares(fixed, np.eye(1, fixed.shape[1]), design.random)
+            plain = design.solver()
+            rss, df = self.strata(plain.fit(sample), sample)
+            usable = (rss[0] > 0) & (df > 0).all(axis=0)
+            squares = rss[:, usable] / df[:, usable]
+            typical = np.median(squares[1] / squares[0]) if usable.any() else 1
+            self.ratio = float(np.clip((typical - 1) / donor_load(plain), *_RATIOS))
 
         self.design = design.with_random(members * np.sqrt(self.ratio))
-        self._load = donor_load(self.design.solver())
+        solver = self.design.solver()
+        self._totals, self._load = members.T @ solver.basis, donor_load(solver)
 
     def strata(self, fit: Fit, values: Array) -> tuple[Array, Array]:
         """Split a fit's residual sum of squares and its df: within donors, then between them."""
+        if self._within is None:
+            return fit.rss[None], fit.df[None]
         within = self._within.fit(values)
         rss = np.stack([within.rss, np.maximum(fit.rss - within.rss, 0)])
         return rss, np.stack([within.df, fit.df - within.df])
 
-    def shares(self, solver: LeastSquares, contrasts: Array) -> Array:
-        """Return the weights of the two mean squares in the variance of some contrasts."""
-        directions = solver.basis @ np.linalg.qr(solver.contrasts[:, contrasts])[0]
-        between = np.sum((self._members.T @ directions) ** 2) / len(contrasts) / self._load
+    def shares(self, axes: Array) -> Array:
+        """Return the weights of the mean squares in the variance along some axes of the basis."""
+        if self._within is None:
+            return np.ones(1)
+        between = np.sum((self._totals @ axes) ** 2) / axes.shape[1] / self._load
         return np.array([1 - min(between, 1), between])

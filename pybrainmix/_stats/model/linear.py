@@ -94,8 +94,12 @@ class LeastSquares:
     ----------
     basis
         An orthonormal basis of the design, less those added rows.
+    whole_basis
+        The same with them.
     contrasts
         The contrasts in that basis, as unit columns.
+    covariance
+        That of the contrasts' estimates without missing values, for a residual variance of one.
     """
 
     def __init__(self, design: Array, contrasts: Array, random: Array | None = None) -> None:
@@ -105,11 +109,16 @@ class LeastSquares:
             stacked = np.block([[design, random], [np.zeros((r, design.shape[1])), np.eye(r)]])
             contrasts = np.pad(contrasts, ((0, 0), (0, r)))
         basis, upper = np.linalg.qr(stacked)
-        self.basis = basis[: len(design)]
+        self.whole_basis, self.basis = basis, basis[: len(design)]
         self._spare = len(stacked) - len(design)
         rotated = np.linalg.solve(upper.T, np.transpose(contrasts).astype(float))
         self._lengths = np.linalg.norm(rotated, axis=0)
-        self.contrasts = rotated / self._lengths
+        self.contrasts, self.covariance = rotated / self._lengths, rotated.T @ rotated
+
+    def strongest(self, rows: Array, estimate: Array) -> Array:
+        """Return, in the basis, each probe's combination of some contrasts with the largest t."""
+        unit = self.contrasts[:, rows]
+        return unit @ np.linalg.solve(unit.T @ unit, estimate / self._lengths[rows, None])
 
     def fit(self, values: Array) -> Fit:
         """Fit samples × probes, where NaN is missing."""
@@ -180,11 +189,14 @@ class Whitener:
         return values - shrunk @ (directions.T @ values)
 
 
-def split(basis: Array, values: Array) -> tuple[Array, Array]:
-    """Split each probe into coefficients on an orthonormal basis and residuals, 0 where missing."""
+def split(basis: Array, values: Array, pull: Array | int = 0) -> tuple[Array, Array]:
+    """Split each probe into coefficients on an orthonormal basis and residuals, 0 where missing.
+
+    `pull` is added to the right side of the normal equations.
+    """
     absent = np.isnan(values)
     rest = np.where(absent, 0, values).astype(basis.dtype, copy=False)
-    gradient = basis.T @ rest
+    gradient = basis.T @ rest + pull
     if not absent.any():
         return gradient, rest - basis @ gradient
     # Conjugate gradients, which need only a few steps where few values are missing.
@@ -199,7 +211,7 @@ def split(basis: Array, values: Array) -> tuple[Array, Array]:
         length = active * size / np.where(active, np.einsum("np,np->p", step, step), 1)
         coefficients += length * direction
         rest -= length * step
-        gradient, previous = basis.T @ rest, size
+        gradient, previous = basis.T @ rest + pull, size
         size = np.einsum("qp,qp->p", gradient, gradient)
         direction = gradient + direction * (active * size / np.where(active, previous, 1))
     return coefficients, rest

@@ -10,7 +10,6 @@ from scipy.special import digamma, zeta
 from pybrainmix._stats import Array
 
 _KNOTS = 0, 0.05, 0.25, 0.5, 0.75, 0.9, 0.97, 1
-_TREND_PROBES = 20_000
 
 
 class Prior(NamedTuple):
@@ -43,18 +42,38 @@ def fit_prior(variance: Array, df: Array) -> Prior:
     return Prior(float(np.exp(logs.mean() + digamma(half) - np.log(half))), 2 * half)
 
 
-def variance_trend(variance: Array, predictors: Sequence[Array]) -> Array:
-    """Return each probe's expected variance up to a factor, from an additive piecewise line."""
-    usable = np.flatnonzero(variance > 0)
-    if not len(usable) or not predictors:
-        return np.ones(len(variance))
-    usable = usable[:: 1 + len(usable) // _TREND_PROBES]
-    knots = [np.unique(np.quantile(x[usable], _KNOTS)) for x in predictors]
-    hats = [
-        np.interp(x[usable], at, hat)
-        for x, at in zip(predictors, knots, strict=True)
-        for hat in np.eye(len(at))
-    ]
-    heights = np.linalg.lstsq(np.transpose(hats), np.log(variance[usable]))[0]
-    parts = np.split(heights, np.cumsum([len(at) for at in knots[:-1]], dtype=int))
-    return np.exp(sum(map(np.interp, predictors, knots, parts)))
+class Moderator:
+    """A prior learned from some probes, for use on any.
+
+    The prior variance is an additive piecewise line in the predictors, if there are any.
+    """
+
+    def __init__(self, variance: Array, df: Array, predictors: Sequence[Array]) -> None:
+        usable = variance > 0
+        self._knots = [
+            np.unique(np.quantile(x[usable], _KNOTS)) for x in predictors if usable.any()
+        ]
+        hats = [
+            np.interp(x[usable], at, hat)
+            for x, at in zip(predictors, self._knots, strict=False)
+            for hat in np.eye(len(at))
+        ]
+        self._heights = []
+        if hats:
+            heights = np.linalg.lstsq(np.transpose(hats), np.log(variance[usable]))[0]
+            self._heights = np.split(
+                heights, np.cumsum([len(at) for at in self._knots[:-1]], dtype=int)
+            )
+        self._prior = fit_prior(variance / self._trend(predictors), df)
+        self._most_df = df.sum()
+
+    def _trend(self, predictors: Sequence[Array]) -> Array:
+        return np.exp(sum(map(np.interp, predictors, self._knots, self._heights)))
+
+    def __call__(
+        self, variance: Array, df: Array, predictors: Sequence[Array]
+    ) -> tuple[Array, Array]:
+        """Return posterior variances and their degrees of freedom."""
+        trend = self._trend(predictors)
+        moderated = trend * self._prior.moderate(variance / trend, df)
+        return moderated, np.minimum(df + self._prior.df, np.maximum(self._most_df, df))

@@ -17,11 +17,13 @@ from pybrainmix._stats import Array
 from pybrainmix._stats.model.design import Design
 from pybrainmix._stats.model.linear import Whitener, split
 from pybrainmix._stats.model.moderation import fit_prior
+from pybrainmix._stats.model.spread import sample_spreads
 from pybrainmix._stats.regions.runs import Runs, join_runs
 
 _CUTOFF_P = 0.02
 _NEIGHBOUR = 0.5
 _EDGE_T = 1.0
+_FARTHEST = 2.5
 _BATCH_VALUES = 2**17
 # Null scores are counted in bins 0.3% wide, so their number does not matter to memory.
 _BINS_PER_DOUBLING, _LOWEST_DOUBLING, N_BINS = 256, -12, 256 * 32
@@ -45,18 +47,24 @@ def score_bin(score: Array) -> Array:
 class BumpModel:
     """A design made ready for blocks of whole clusters. `sample` gives the prior variance."""
 
-    def __init__(self, design: Design, blocks: Array | None, sample: Array) -> None:
+    def __init__(self, design: Design, blocks: Array | None, sample: Array, ranks: Array) -> None:
+        """Take the samples' `ranks` in an order that does not depend on how they were given."""
         design = design.narrowed()
         matrix, n_effects = design.matrix, design.effects.shape[1]
-        self._blocks = blocks
-        self._whitener = None if design.random is None else Whitener(design.random)
+        self._ranks, self._blocks = ranks, blocks
+        # Samples can change places only if they are equally noisy. Signs can change anyway.
+        spreads = np.ones((len(matrix), 1))
+        if blocks is None:
+            spreads = sample_spreads(matrix[:, :-n_effects], sample)[:, None]
+        matrix, self._scales = matrix / spreads, (1 / spreads).astype(np.float32)
+        self._whitener = None if design.random is None else Whitener(design.random / spreads)
         self._plain = np.linalg.qr(matrix[:, :-n_effects])[0].astype(np.float32)
 
         def factorise(columns: Array) -> tuple[Array, Array]:
             return np.linalg.qr(self._whitener(columns) if self._whitener else columns)
 
         # Hidden factors belong to the data, so a resample must not inherit its relation to them.
-        self._source = factorise(design._replace(factors=None).matrix)[0][:, -n_effects:]
+        self._source = factorise(design._replace(factors=None).matrix / spreads)[0][:, -n_effects:]
         basis, upper = factorise(matrix)
         self._nuisance, self._frame = basis[:, :-n_effects], basis[:, -n_effects:]
         mixing = design.reported @ np.linalg.inv(upper[-n_effects:, -n_effects:])
@@ -78,14 +86,14 @@ class BumpModel:
         The directions are permuted, or change sign donor by donor, and are then made orthogonal to
         composition and covariates again.
         """
-        n = len(self._frame)
         if self._blocks is None:
-            drawn = self._source[rng.permuted(np.tile(np.arange(n), (count, 1)), axis=1)]
+            orders = rng.permuted(np.tile(np.argsort(self._ranks), (count, 1)), axis=1)
+            drawn = self._source[orders[:, self._ranks]]
         else:
             signs = rng.choice([-1, 1], (count, self._blocks.max() + 1))
             drawn = signs[:, self._blocks, None] * self._source
         # A draw can fall wholly among the nuisance columns; the jitter then supplies a direction.
-        drawn += 1e-8 * rng.standard_normal(self._frame.shape)
+        drawn += 1e-8 * rng.standard_normal(self._frame.shape)[self._ranks]
         drawn -= self._nuisance @ (self._nuisance.T @ drawn)
         frames, upper = np.linalg.qr(drawn)
         frames *= np.sign(np.einsum("rii->ri", upper))[:, None]
@@ -97,10 +105,17 @@ class BumpModel:
         return int(np.count_nonzero(overlap > self._frame.shape[1] - 1e-4))
 
     def _residuals(self, values: Array) -> Array:
-        rest = split(self._plain, values)[1]
-        if self._whitener is None:
-            return rest
-        return split(self._nuisance.astype(np.float32), self._whitener(rest))[1]
+        rest = split(self._plain, values * self._scales)[1]
+        nuisance = self._nuisance.astype(np.float32)
+        if self._whitener is not None:
+            rest = self._whitener(rest)
+            rest -= nuisance @ (nuisance.T @ rest)
+        # One sample's stretch of outliers would make a region, or drown those of the null.
+        for _ in range(2):
+            limit = _FARTHEST * np.sqrt(np.einsum("np,np->p", rest, rest) / len(rest))
+            np.minimum(np.maximum(rest, -limit, out=rest), limit, out=rest)
+        rest -= nuisance @ (nuisance.T @ rest)
+        return rest
 
     def prepare(self, values: Array, cluster: Array) -> tuple[Smoothed, Smoothed]:
         """Return a block unsmoothed and smoothed."""
