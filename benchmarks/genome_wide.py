@@ -162,7 +162,7 @@ def attributed(made: Iterable[AnnData]) -> pd.Series:
             row[*key, "found"] = called[true].mean() if true.any() else np.nan
             row[*key, "false"] = (called & ~true).sum() / max(called.sum(), 1)
         rows.append(pd.Series(row))
-    return pd.concat(rows, axis=1).mean(axis=1)
+    return pd.concat(rows, axis=1).mean(axis=1).sort_index()
 
 
 def attribution(_: Path) -> pd.DataFrame:

@@ -81,27 +81,38 @@ class Fit:
         )
 
     @threads.one_blas_thread()
-    def sites(self, *, probes: Collection[str] | None = None, trend: bool = True) -> pd.DataFrame:
+    def sites(
+        self, *, probes: Collection[str] | None = None, trend: bool = True, robust: bool = True
+    ) -> pd.DataFrame:
         """Test each probe, on the samples that it has.
 
         Parameters
         ----------
+        probes
+            Test only these, with all that was learned from the rest. The FDR is then among them.
         trend
             Whether "calibrated", given 1,000 probes or more, lets a probe's prior variance depend
             on its mean and on how much the cell types differ there.
+        robust
+            Whether "calibrated" allows for outliers and for samples of unequal spread. Without
+            this and `trend`, the t statistics are those of limma's `eBayes`.
 
         Returns
         -------
         DataFrame
             A row per contrast, cell type and probe: `probe`, `cell_type`, `contrast`, `estimate`
             (a difference in beta), `se`, `t`, `df`, `p_value`, `fdr` and `n`; `chrom`, `pos` and
-            `gene` where known; for M2, `p_joint` and `fdr_joint`, for an effect in any cell type;
-            for three levels or more, `p_overall` and `fdr_overall`, for any difference among them;
-            and `impossible`, true where the estimate would move a beta by more than 1. `attrs`
-            holds `inflation` by contrast and cell type, the `genome_build` and the model.
+            `gene` where known; and `impossible`, true where the estimate would move a beta by more
+            than 1. M2 says whether the site changed at all (`fdr_site`) and in which types
+            (`changed_in`), from the test of any effect (`p_joint`, `fdr_joint`) and that of one
+            which all types share (`estimate_shared`, `se_shared`, `p_shared`). With three levels or
+            more, `p_overall` and `fdr_overall` test for any difference among them. `attrs` holds
+            `inflation` by contrast and cell type, the `genome_build` and the model.
         """
         chosen = None if probes is None else self._places_of(as_list(probes))
-        return self._ask(lambda each: site_table(each, self._probes, chosen, trend))
+        return self._ask(
+            lambda each: site_table(each, self._probes, chosen, trend=trend, robust=robust)
+        )
 
     @threads.one_blas_thread()
     def regions(
@@ -188,9 +199,9 @@ class Fit:
         """Measure the design's false-positive rate, and the smallest effect that it can detect.
 
         A null study keeps what composition and covariates explain at each of up to 20,000 probes,
-        and deals the residuals out anew. The groups still differ in composition, and the given
-        proportions still have their error, but the variable has no effect. Each is analysed as the
-        real study was.
+        and deals the residuals out anew. The groups still differ in composition and in spread, and
+        the given proportions still have their error, but the variable has no effect. Each is
+        analysed as the real study was.
 
         Parameters
         ----------
@@ -206,9 +217,10 @@ class Fit:
         DataFrame
             A row per contrast and cell type: `false_positive_rate` and its standard error
             `false_positive_se`; `false_positive_rate_specific`, at the tenth of probes that
-            composition moves most; and the difference in beta that is detectable at a probe of
-            median variance, at `alpha` (`detectable_effect`) and at `alpha` over the number of
-            probes (`detectable_effect_genome_wide`).
+            composition moves most; `false_hit_chance_genome_wide`, the share of null studies in
+            which any test passes Bonferroni's threshold; and the difference in beta that is
+            detectable at a probe of median variance, at `alpha` (`detectable_effect`) and at
+            `alpha` over the number of probes (`detectable_effect_genome_wide`).
         """
         if not (0 < alpha < 1 and 0 < power < 1 and n_resamples >= 2):
             raise ValueError(
@@ -265,7 +277,7 @@ class Fit:
 
 def _stacked(tables: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
     table = pd.concat(tables.values(), ignore_index=True)
-    for name in ("cell_type", "contrast"):
+    for name in table.columns.intersection(["cell_type", "contrast", "changed_in"]):
         table[name] = pd.api.types.union_categoricals([each[name] for each in tables.values()])
     codes = np.arange(len(tables)).repeat([len(each) for each in tables.values()])
     position = table.columns.get_loc("cell_type")

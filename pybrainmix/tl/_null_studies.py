@@ -12,7 +12,8 @@ from scipy.special import ndtri, stdtrit
 from pybrainmix._core.messages import log, progress
 from pybrainmix._stats import Array
 from pybrainmix._stats.model.design import Design
-from pybrainmix._stats.model.linear import split
+from pybrainmix._stats.model.donors import Donors
+from pybrainmix._stats.model.linear import LeastSquares
 from pybrainmix._stats.model.spread import sample_spreads
 from pybrainmix.tl._analysis import Analysis, analyse
 from pybrainmix.tl._betas import Betas
@@ -65,9 +66,11 @@ class _NullMaker:
         self._blocks, self._ranks = analysis.given.blocks, analysis.ranks
         truth = _truth(analysis, values)
         matrix, n_effects = truth.matrix, truth.effects.shape[1]
-        basis, upper = np.linalg.qr(matrix)
-        rotated, rest = split(basis, values.astype(float))
-        coefficients = np.linalg.solve(upper, rotated)
+        if self._blocks is not None:
+            truth = Donors(truth, self._blocks, analysis.sample).design
+        solver = LeastSquares(matrix, np.eye(matrix.shape[1]), truth.random)
+        coefficients = solver.estimates(values)
+        rest = np.nan_to_num(values - matrix @ coefficients)
         moved = np.ptp(coefficients[: truth.weights.shape[1]], axis=0)
         self.specific = moved >= np.quantile(moved, 0.9)
         explained = matrix[:, :-n_effects] @ coefficients[:-n_effects]
@@ -76,7 +79,9 @@ class _NullMaker:
         )
         # A sample keeps its own spread, whichever residuals it is dealt.
         self._spreads = sample_spreads(matrix, values)[:, None].astype(np.float32)
-        freedom = np.maximum(1 - np.einsum("nq,nq->n", basis, basis), 0.05)[:, None]
+        freedom = np.maximum(1 - np.einsum("nq,nq->n", solver.basis, solver.basis), 0.05)[:, None]
+        if self._blocks is not None:
+            freedom = 1 - matrix.shape[1] / len(matrix)
         self._residuals = (rest / np.sqrt(freedom) / self._spreads).astype(np.float32)
 
     def draw(self, rng: np.random.Generator) -> Array:

@@ -11,8 +11,8 @@ from pybrainmix._core.messages import warn
 from pybrainmix._stats import Array
 from pybrainmix._stats.model.donors import Donors
 from pybrainmix._stats.model.linear import LeastSquares
-from pybrainmix._stats.regions.resampling import N_BINS, BumpModel, judge
-from pybrainmix._stats.regions.runs import Runs
+from pybrainmix._stats.regions.resampling import N_BINS, BumpModel, judge, tempered
+from pybrainmix._stats.regions.runs import Runs, members
 from pybrainmix.tl._analysis import Analysis
 from pybrainmix.tl._region_table import gather, region_table
 
@@ -44,8 +44,9 @@ def resampled_regions(
                 found.append((start, *observed))
 
     runs = gather((start, runs) for start, runs, _ in found)
-    score = np.concatenate([score for *_, score in found])
-    order = np.argsort(-score, kind="stable")
+    whole, without_one = np.hstack([scores for *_, scores in found])
+    score = tempered(whole, without_one, highest)
+    order = np.lexsort([-whole, -score])
     order = order[runs.size[order] > 0]
     runs, score = Runs(*(field[order] for field in runs)), score[order]
     p, fwer, fdr = judge(score, highest, counts)
@@ -70,10 +71,9 @@ def _hunt(
     if solver is None:
         return None, *model.null(smooth, frames)
     runs, score = model.observed(plain, smooth)
-    run = np.arange(len(score)).repeat(runs.size)
-    columns = np.arange(len(run)) + (runs.first + runs.size - runs.size.cumsum())[run]
+    run, columns = members(runs)
     estimate = solver.fit(values[:, columns]).estimate[runs.track[run], np.arange(len(run))]
     known = ~np.isnan(estimate)
-    total = np.bincount(run[known], estimate[known], len(score))
-    size = np.bincount(run[known], minlength=len(score))
+    total = np.bincount(run[known], estimate[known], len(runs.size))
+    size = np.bincount(run[known], minlength=len(runs.size))
     return (runs._replace(total=total, size=size), score), *model.null(smooth, frames)

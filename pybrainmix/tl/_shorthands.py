@@ -19,6 +19,7 @@ def differential(
     *,
     probes: Collection[str] | None = None,
     trend: bool = True,
+    robust: bool = True,
     **design: Any,
 ) -> pd.DataFrame:
     """Test each probe for an effect of a variable, in each cell type or in the bulk.
@@ -26,7 +27,7 @@ def differential(
     This is `fit(adata, variable, **design).sites(...)`. `fit` describes the design, and
     `Fit.sites` the table.
     """
-    return fit(adata, variable, **design).sites(probes=probes, trend=trend)
+    return fit(adata, variable, **design).sites(probes=probes, trend=trend, robust=robust)
 
 
 def bumphunt(

@@ -21,10 +21,10 @@ _LAST = (
 
 
 def site_table(
-    analysis: Analysis, probes: pd.DataFrame, chosen: Array | None, trend: bool
+    analysis: Analysis, probes: pd.DataFrame, chosen: Array | None, **variances: bool
 ) -> pd.DataFrame:
     """Return a row for each contrast, cell type and probe."""
-    study, columns = analysis.study, site_columns(analysis, chosen, trend)
+    study, columns = analysis.study, site_columns(analysis, chosen, **variances)
     columns |= false_discovery_rates(columns, study.cell_types, screen=analysis.calibrated)
     probes = probes if chosen is None else probes.iloc[chosen]
     n_effects, n_probes = columns["estimate"].shape
@@ -54,12 +54,17 @@ def site_table(
 
 
 def site_columns(
-    analysis: Analysis, chosen: Array | None = None, trend: bool = True
+    analysis: Analysis, chosen: Array | None = None, *, trend: bool = True, robust: bool = True
 ) -> dict[str, Array]:
     """Return the estimates and tests of all probes or of chosen ones, each effects × probes."""
     study, calibrated = analysis.study, analysis.calibrated
     model = SiteModel(
-        study.design, study.blocks, analysis.sample, calibrated=calibrated, trend=trend
+        study.design,
+        study.blocks,
+        analysis.sample,
+        moderated=calibrated,
+        trend=trend,
+        robust=robust,
     )
     found = concatenate(analysis.betas.over_blocks(model.statistics, "Fitting sites", chosen))
     p = threads.in_threads(partial(p_values, found), range(len(found.f)), "Testing")

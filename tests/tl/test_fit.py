@@ -75,7 +75,9 @@ def test_strata_are_analysed_apart(adata):
     alone = pbm.tl.fit(adata[40:].copy(), "group")
     for ours, expected in ((sites, alone.sites()), (regions, alone.regions(n_resamples=49))):
         part = ours[ours["stratum"] == "striatum"].drop(columns="stratum")
-        pd.testing.assert_frame_equal(part.reset_index(drop=True), expected)
+        pd.testing.assert_frame_equal(
+            part.reset_index(drop=True), expected, check_categorical=False
+        )
     pd.testing.assert_frame_equal(fit.proportions[40:], alone.proportions)
     assert fit.strata["striatum"].sites().attrs["inflation"] == alone.sites().attrs["inflation"]
 

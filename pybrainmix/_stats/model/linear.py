@@ -120,6 +120,11 @@ class LeastSquares:
         unit = self.contrasts[:, rows]
         return unit @ np.linalg.solve(unit.T @ unit, estimate / self._lengths[rows, None])
 
+    def estimates(self, values: Array) -> Array:
+        """Return the estimates alone. One that a probe's samples do not fix gets some value."""
+        padded = np.pad(values, ((0, self._spare), (0, 0)))
+        return (self.contrasts * self._lengths).T @ split(self.whole_basis, padded)[0]
+
     def fit(self, values: Array) -> Fit:
         """Fit samples × probes, where NaN is missing."""
         y = np.array(values, dtype=float, order="C")

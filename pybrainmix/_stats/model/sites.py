@@ -32,7 +32,10 @@ class Statistics(NamedTuple):
 
 
 class SiteModel:
-    """A design made ready for blocks of probes. Unless `calibrated`, it is plain least squares.
+    """A design made ready for blocks of probes. By default it is plain least squares.
+
+    `moderated` gives limma's empirical Bayes, with or without a `trend`. `robust` allows for
+    outliers and unequal spread.
 
     Attributes
     ----------
@@ -48,8 +51,9 @@ class SiteModel:
         blocks: Array | None,
         sample: Array,
         *,
-        calibrated: bool = False,
+        moderated: bool = False,
         trend: bool = False,
+        robust: bool = False,
     ) -> None:
         self._donors = None if blocks is None else Donors(design, blocks, sample)
         self._plan(self._donors.design if self._donors else design)
@@ -60,9 +64,14 @@ class SiteModel:
         ]
         self._moderators: list[Moderator] = []
         self._influence, self._scales = None, np.ones(len(self._tests))
-        if calibrated:
-            self._influence = Influence(self._solver, blocks)
-            self._learn(sample, self._influence)
+        if moderated:
+            fit = self._solver.fit(sample)
+            own, df = self._variances(fit, sample)
+            predictors = self._predictors(sample, fit.n)
+            self._moderators = [Moderator(*each, predictors) for each in zip(own, df, strict=True)]
+            if robust:
+                self._influence = Influence(self._solver, blocks)
+                self._learn_scales(sample, fit, own, self._influence)
 
     def _plan(self, design: Design) -> None:
         """List the combinations of effects to estimate, and which of them each test is of."""
@@ -84,17 +93,11 @@ class SiteModel:
         self._solver = design.solver(wanted)
         self._axes = [np.linalg.qr(self._solver.contrasts[:, rows])[0] for rows in self._tests]
 
-    def _learn(self, sample: Array, influence: Influence) -> None:
-        """Find the prior of the variances, and how far each test's variance is understated.
+    def _learn_scales(self, sample: Array, fit: Fit, own: Array, influence: Influence) -> None:
+        """Find how far each test's variance is understated, given the probes' `own` variances.
 
         That happens at all probes alike where the samples that carry a test are the noisier ones.
         """
-        fit = self._solver.fit(sample)
-        own, df = self._variances(fit, sample)
-        predictors = self._predictors(sample, fit.n)
-        self._moderators = [
-            Moderator(*stratum, predictors) for stratum in zip(own, df, strict=True)
-        ]
         variance = self._variances(fit, sample)[0]
         usable = (fit.n >= 0.9 * fit.n.max()) & (own > 0).all(axis=0)
         if usable.sum() < 2:

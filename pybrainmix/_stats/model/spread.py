@@ -18,7 +18,8 @@ def sample_spreads(columns: Array, values: Array) -> Array:
     shares = squares @ np.divide(seen.sum(axis=0), totals, np.zeros_like(totals), where=totals > 0)
     counts = np.maximum(np.count_nonzero(seen[:, totals > 0], axis=1), 1)
     freedom = 1 - np.einsum("nq,nq->n", basis, basis)
-    logs = np.log((shares / counts * freedom.mean() + _TYPICAL) / (freedom + _TYPICAL))
+    typical = _TYPICAL * (1 - freedom)
+    logs = np.log((shares / counts * freedom.mean() + typical) / (freedom + typical))
     logs -= logs.mean()
     # What chance alone would give with so many probes is shrunk away.
     real = max(logs.var() - 3 / np.median(counts), 0)

@@ -18,12 +18,14 @@ from pybrainmix._stats.model.design import Design
 from pybrainmix._stats.model.linear import Whitener, split
 from pybrainmix._stats.model.moderation import fit_prior
 from pybrainmix._stats.model.spread import sample_spreads
-from pybrainmix._stats.regions.runs import Runs, join_runs
+from pybrainmix._stats.regions.runs import Runs, join_runs, members
 
 _CUTOFF_P = 0.02
 _NEIGHBOUR = 0.5
 _EDGE_T = 1.0
 _FARTHEST = 2.5
+_ONE_SAMPLE_DISCOUNT = 0.1
+_FEWEST_FOR_SPREADS = 8
 _BATCH_VALUES = 2**17
 # Null scores are counted in bins 0.3% wide, so their number does not matter to memory.
 _BINS_PER_DOUBLING, _LOWEST_DOUBLING, N_BINS = 256, -12, 256 * 32
@@ -54,14 +56,14 @@ class BumpModel:
         self._ranks, self._blocks = ranks, blocks
         # Samples can change places only if they are equally noisy. Signs can change anyway.
         spreads = np.ones((len(matrix), 1))
-        if blocks is None:
+        if blocks is None and len(matrix) - matrix.shape[1] >= _FEWEST_FOR_SPREADS:
             spreads = sample_spreads(matrix[:, :-n_effects], sample)[:, None]
         matrix, self._scales = matrix / spreads, (1 / spreads).astype(np.float32)
         self._whitener = None if design.random is None else Whitener(design.random / spreads)
         self._plain = np.linalg.qr(matrix[:, :-n_effects])[0].astype(np.float32)
 
         def factorise(columns: Array) -> tuple[Array, Array]:
-            return np.linalg.qr(self._whitener(columns) if self._whitener else columns)
+            return _qr(self._whitener(columns) if self._whitener else columns)
 
         # Hidden factors belong to the data, so a resample must not inherit its relation to them.
         self._source = factorise(design._replace(factors=None).matrix / spreads)[0][:, -n_effects:]
@@ -95,9 +97,7 @@ class BumpModel:
         # A draw can fall wholly among the nuisance columns; the jitter then supplies a direction.
         drawn += 1e-8 * rng.standard_normal(self._frame.shape)[self._ranks]
         drawn -= self._nuisance @ (self._nuisance.T @ drawn)
-        frames, upper = np.linalg.qr(drawn)
-        frames *= np.sign(np.einsum("rii->ri", upper))[:, None]
-        return np.ascontiguousarray(frames.mT, np.float32)
+        return np.ascontiguousarray(_qr(drawn)[0].mT, np.float32)
 
     def repeats(self, frames: Array) -> int:
         """Count the resamples that test the very directions observed."""
@@ -149,13 +149,16 @@ class BumpModel:
         return runs, np.abs(runs.total) - self.cutoff * runs.size
 
     def observed(self, plain: Smoothed, smooth: Smoothed) -> tuple[Runs, Array]:
-        """Return the observed runs and their scores.
+        """Return the observed runs, and their scores with and without their most telling sample.
 
         Smoothing carries a signal one probe too far, so an end probe without evidence of its own
         is then trimmed from the run. The score stays.
         """
         frame = self._frame.T[None].astype(np.float32)
         runs, score = self._runs(smooth, frame)
+        score = np.stack(
+            [score, self._score_without_one(smooth, runs) if self._blocks is None else score]
+        )
         numerator, left = self._project(plain, frame)
         t = numerator[0] * np.sqrt(self._df / np.maximum(left, 1e-12))
 
@@ -165,6 +168,23 @@ class BumpModel:
         first = runs.first + (weak(runs.first) & (runs.first < runs.last))
         last = runs.last - (weak(runs.last) & (first < runs.last))
         return runs._replace(first=first, last=last, size=last - first + 1), score
+
+    def _score_without_one(self, smooth: Smoothed, runs: Runs) -> Array:
+        run, columns = members(runs)
+        if not len(run):
+            return np.zeros(0)
+        rest, probes = smooth.residuals[:, columns], np.arange(len(run))
+        left = smooth.total[columns] - np.square(self._frame.T @ rest).sum(axis=0)
+        weights = (self._frame @ self._mixing.T)[:, runs.track[run]]
+        parts = (
+            weights
+            * rest
+            * (np.sign(runs.total)[run] * np.sqrt(self._df / np.maximum(left, 1e-12)))
+        )
+        starts = runs.size.cumsum() - runs.size
+        out = np.add.reduceat(parts, starts, axis=1).argmax(axis=0)[run]
+        t = (parts.sum(axis=0) - parts[out, probes]) / np.sqrt(1 + 1e-6 - weights[out, probes] ** 2)
+        return np.add.reduceat(np.maximum(t - self.cutoff, 0), starts)
 
     def null(self, smooth: Smoothed, frames: Array) -> tuple[Array, Array]:
         """Return each resample's highest score, and the histogram of all scores."""
@@ -178,11 +198,31 @@ class BumpModel:
         return highest, counts
 
 
+def _qr(columns: Array) -> tuple[Array, Array]:
+    """Factorise with each axis pointing the way of its column, whatever the order of the rows."""
+    basis, upper = np.linalg.qr(columns)
+    signs = np.sign(np.einsum("...ii->...i", upper))
+    return basis * signs[..., None, :], upper * signs[..., None]
+
+
 def _add_neighbours(values: Array, link: Array) -> Array:
     result = values.copy()
     result[..., 1:] += link * values[..., :-1]
     result[..., :-1] += link * values[..., 1:]
     return result
+
+
+def tempered(score: Array, without_one: Array, highest: Array) -> Array:
+    """Lower the scores of regions that rest on one sample, given each resample's highest score.
+
+    A sample with a stretch of outliers lands on the most telling place in the design once in n
+    resamples, so it could reach an FWER near 1/n by itself. A region's FWER is therefore at least
+    a tenth of what it would be without its most telling sample.
+    """
+    ranked = np.sort(highest)[::-1]
+    beating = len(ranked) - ranked[::-1].searchsorted(without_one)
+    allowed = (beating * _ONE_SAMPLE_DISCOUNT).astype(np.intp)
+    return np.where(allowed > 0, np.minimum(score, ranked[allowed - 1]), score)
 
 
 def judge(score: Array, highest: Array, counts: Array) -> tuple[Array, Array, Array]:

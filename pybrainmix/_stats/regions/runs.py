@@ -54,3 +54,9 @@ def find_runs(values: Array, cluster: Array, lower: float, upper: float) -> Runs
     )
     runs = join_runs(track, column, values[track, column], cluster)
     return runs._replace(first=kept[runs.first], last=kept[runs.last])
+
+
+def members(runs: Runs) -> tuple[Array, Array]:
+    """List the probes of runs without gaps: each one's run, and its column."""
+    run = np.arange(len(runs.size)).repeat(runs.size)
+    return run, np.arange(len(run)) + (runs.first + runs.size - runs.size.cumsum())[run]
