@@ -161,6 +161,8 @@ def _record(adata: AnnData, tested: Tested) -> None:
     }
     given["options"] = vars(replace(analysis, panel=None))
     provenance.record(adata, "differential", given | sites.attrs)
+    if "changed_in" in sites:
+        log.info("%d sites changed.", sites["probe"][sites["changed_in"] != ""].nunique())
     log.info("%d of %d site tests have an FDR below 0.05.", (sites["fdr"] < 0.05).sum(), len(sites))
     if regions is None:
         warn(

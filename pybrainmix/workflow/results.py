@@ -73,7 +73,8 @@ class Results:
     def __repr__(self) -> str:
         lines = ["Results of {}: {:,} samples × {:,} probes".format(self.source, *self.adata.shape)]
         if self.sites is not None:
-            lines.append(f"  sites: {(self.sites['fdr'] < 0.05).sum():,} tests at FDR < 0.05")
+            called = (self.sites.filter(["fdr", "fdr_site"]) < 0.05).any(axis=1)
+            lines.append(f"  sites: {self.sites['probe'][called].nunique():,} at FDR < 0.05")
         if self.regions is not None:
             lines.append(f"  regions: {(self.regions['fwer'] <= 0.05).sum():,} at FWER ≤ 0.05")
         return "\n".join([*lines, f"  warnings: {len(self.warnings)}"])

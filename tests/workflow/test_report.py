@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections import defaultdict
 from html import unescape
 
 import matplotlib as mpl
@@ -74,11 +75,27 @@ def test_it_opens_with_what_an_analyst_must_know(full):
     assert re.search(r"differs with diagnosis.*Neuron: −0\.2", full.finding("composition"))
     inflation = sites.attrs["inflation"]["case vs control"]["glia"]
     assert f"{inflation:.2f} in glia" in full.finding("inflation")
-    assert f"in {(sites['fdr'] < 0.05).sum()} of {len(sites):,} tests" in full.finding("sites")
+    changed = sites[sites["changed_in"] != ""].drop_duplicates("probe")
+    assert f"{len(changed)} of {adata.n_vars:,} sites changed" in full.finding("sites")
+    assert f"{(changed['changed_in'] == 'neuron').sum()} in neuron" in full.finding("cell-types")
     assert f"in {(regions['fwer'] <= 0.05).sum()} regions" in full.finding("regions")
     listed = re.findall(r"cg\d+", full.text("top-sites", "</table>"))
-    assert listed == list(sites.nsmallest(10, "p_value")["probe"])
+    assert listed == list(
+        changed.assign(p=changed[["p_shared", "p_joint"]].min(axis=1)).nsmallest(10, "p")["probe"]
+    )
     assert f"{regions['start'].iloc[0]:,}" in full.text("top-regions", "</table>")
+
+
+def test_a_change_whose_cell_type_cannot_be_told_is_still_reported(tmp_path, monkeypatch):
+    monkeypatch.setattr("pybrainmix.workflow.report.figures.drawn", lambda _: defaultdict(list))
+    study = pbm.datasets.simulate(24, 4000, neurons=(0.4, 0.4), regions={})
+    adata = study.betas()
+    middling = np.flatnonzero(abs(adata.X.mean(axis=0) - 0.5) < 0.2)[:30]
+    adata.X[np.ix_(adata.obs["diagnosis"] == "case", middling)] += 0.04
+    report = Report(tmp_path, adata, "diagnosis", panel=study.panel, resamples=20)
+    untold = report.results.sites.query("changed_in == 'undetermined'")["probe"].nunique()
+    assert untold > 0
+    assert f"For {untold} the type cannot be told" in report.finding("cell-types")
 
 
 def test_it_ends_with_methods_from_the_recorded_steps(full):

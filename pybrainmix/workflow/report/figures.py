@@ -182,7 +182,7 @@ def _loci(
     """Plan the strongest site, and the strongest regions of two cell types."""
     specific = tested.analysis.model == "M2"
     site = sites.iloc[0]
-    caption = "Not significant. " * bool(site["fdr"] >= ALPHA)
+    caption = f"Not significant{' in this cell type' * specific}. " * bool(site["fdr"] >= ALPHA)
     caption += "At a proportion of 1, the least-squares lines give that type's betas." * specific
     adata, options = _behind(tested, site, tested.adata.var_names == site["probe"])
     draw = partial(pl.site, adata, site["probe"], cell_type=site["cell_type"], **options)

@@ -1,8 +1,6 @@
 """What an analyst must know before reading on."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -14,22 +12,13 @@ from pybrainmix.pl._composition import cell_type_labels
 from pybrainmix.tl._deconvolve import CETYGO_LIMIT
 from pybrainmix.workflow import strata
 from pybrainmix.workflow.effects import Tested
-from pybrainmix.workflow.report.tables import ALPHA, count, effect, p_value, place
+from pybrainmix.workflow.report import hits
+from pybrainmix.workflow.report.tables import ALPHA, Finding, count, effect, p_value
 from pybrainmix.workflow.results import Results
 
+__all__ = ["Finding", "all_findings"]
+
 _USUAL_INFLATION = 0.8, 1.2
-
-
-@dataclass(frozen=True)
-class Finding:
-    """One line of the summary. `section` holds its evidence."""
-
-    topic: str
-    section: str
-    status: Literal["ok", "check", "note"]
-    headline: str
-    text: str = ""
-    details: list[str] = field(default_factory=list)
 
 
 def all_findings(
@@ -49,8 +38,8 @@ def all_findings(
         yield _composition(results, composition)
     if results.sites is not None and top_sites is not None:
         yield _inflation(results.sites)
-        yield _sites(results.sites, top_sites)
-        yield _regions(results.regions, top_regions)
+        yield from hits.sites(results.sites, top_sites)
+        yield hits.regions(results.regions, top_regions)
     if results.warnings:
         headline = f"The run gave {count(len(results.warnings), 'warning')}."
         yield Finding("Warnings", "", "check", headline, details=results.warnings)
@@ -187,43 +176,3 @@ def _inflation(sites: pd.DataFrame) -> Finding:
         text += f"Below {low}, the tests may be too cautious."
         return Finding("Inflation", "sites", "check", "The p-values are deflated.", text, details)
     return Finding("Inflation", "sites", "ok", "The p-values are not inflated.", text, details)
-
-
-def _by_type(called: pd.DataFrame) -> str:
-    """Count the hits in each cell type and stratum, those with none included."""
-    keys = [name for name in ("stratum", "cell_type") if name in called]
-    counts = called.groupby(keys, observed=False).size().reset_index(name="n")
-    pairs = zip(counts["n"], strata.named(counts), strict=True)
-    return ", ".join(f"{n:,} in {name}" for n, name in pairs)
-
-
-def _sites(sites: pd.DataFrame, top: pd.DataFrame) -> Finding:
-    called = sites[sites["fdr"] < ALPHA]
-    tests = count(sites["p_value"].count(), "test")
-    if called.empty:
-        return Finding("Sites", "sites", "note", f"None of {tests} has an FDR below {ALPHA}.")
-    best = top.iloc[0]
-    text = f"{_by_type(called)}. The strongest is {best['probe']} in {strata.named(top).iloc[0]}"
-    text += f" ({effect(best['estimate'])}; p = {p_value(best['p_value'])})."
-    return Finding(
-        "Sites", "sites", "note", f"FDR is below {ALPHA} in {len(called):,} of {tests}:", text
-    )
-
-
-def _regions(regions: pd.DataFrame | None, top: pd.DataFrame | None) -> Finding:
-    if regions is None or top is None:
-        text = "The probes have no positions. A manifest gives them."
-        return Finding("Regions", "", "check", "No regions were sought.", text)
-    if (called := regions[regions["fwer"] <= ALPHA]).empty:
-        headline = f"No region has an FWER of {ALPHA} or less."
-        details = strata.described(regions.attrs).values()
-        if (smallest := min(each.get("smallest_fwer", 0) for each in details)) > ALPHA:
-            text = f"None could have: the smallest attainable is {smallest:.2g}."
-            return Finding("Regions", "", "check", headline, text)
-        return Finding("Regions", "top-regions" * bool(len(top)), "note", headline)
-    best = top.iloc[0]
-    headline = f"FWER is {ALPHA} or less in {count(len(called), 'region')}:"
-    text = f"{_by_type(called)}. The strongest is {place(best)} in {strata.named(top).iloc[0]}"
-    return Finding(
-        "Regions", "top-regions", "note", headline, f"{text} ({effect(best['estimate'])})."
-    )

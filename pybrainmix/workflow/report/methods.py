@@ -181,11 +181,17 @@ def _differential(step: Step) -> str:
         text += f". The model was adjusted for {most}{count(factors, 'hidden factor')}"
     if any(fit["curved"] for fit in fits):
         text += ", with random effects for curvature in composition"
-    return (
-        f"{text}. Variances were moderated (Smyth 2004), and the false discovery rate controlled "
-        f"within each {'stratum, ' * bool(given.get('by'))}cell type and contrast "
-        "(Benjamini and Hochberg 1995)."
+    text += ". Variances were moderated (Smyth 2004), and "
+    if "options" not in given:  # Version 0.1.0 did no more.
+        return f"{text}the false discovery rate controlled (Benjamini and Hochberg 1995)."
+    text += (
+        "small p-values were checked against a sandwich variance and against leaving out the most "
+        "influential samples. The false discovery rate was controlled within each "
+        f"{'stratum, ' * bool(given['by'])}cell type and contrast (Benjamini and Hochberg 1995)"
     )
+    if given["model"] == "M2":
+        text += ", for sites as a whole and then for cell types, weighted by the bulk's evidence"
+    return f"{text}."
 
 
 def _bumphunt(step: Step) -> str:
@@ -212,6 +218,9 @@ _SENTENCES: dict[str, Callable[[Step], str]] = {
     "predict_age": lambda _: "Age was predicted from methylation.",
     "noob": lambda _: "Background was corrected by noob (Triche et al. 2013).",
     "dasen": _dasen,
+    "adjusted_dasen": lambda _: "Intensities were normalised by adjusted dasen.",
+    "funnorm": lambda _: "Intensities were normalised by functional normalisation.",
+    "bmiq": lambda _: "The betas of type II probes were corrected by BMIQ.",
     "r.apply": lambda step: f"The data was passed through {step.arguments['function']} in R.",
     "deconvolve": _deconvolve,
     "all_models": lambda _: "Covariates came from the 15 brain models of Hannon et al. 2024.",

@@ -1,6 +1,7 @@
-"""The report's tables, as text."""
+"""The report's findings and tables, as text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 import pandas as pd
 from anndata import AnnData
@@ -22,6 +23,18 @@ _CHECKS = {
 }
 _WHERE_THEY_APPLY = {"age": "Recorded against predicted age (advisory)", "sorting": "Sorted nuclei"}
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One line of the summary. `section` holds its evidence."""
+
+    topic: str
+    section: str
+    status: Literal["ok", "check", "note"]
+    headline: str
+    text: str = ""
+    details: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -65,10 +78,16 @@ def place(region: pd.Series) -> str:
 
 
 def top_sites(sites: pd.DataFrame | None) -> pd.DataFrame | None:
-    """Return the tests with the smallest p-values."""
+    """Return the strongest tests. Under M2, the strongest sites, each in its clearest type."""
     if sites is None:
         return None
-    return sites.loc[sites["p_value"].dropna().nsmallest(_TOP).index]
+    p = sites["p_value"].dropna()
+    if "fdr_site" not in sites:
+        return sites.loc[p.nsmallest(_TOP).index]
+    evidence = sites[["p_shared", "p_joint"]].min(axis=1)[p.index]
+    best = sites.loc[evidence.nsmallest(_TOP * sites["cell_type"].nunique()).index]
+    best = best.assign(evidence=evidence).sort_values(["evidence", "p_value"], kind="stable")
+    return best.drop_duplicates(best.filter(["probe", "stratum", "contrast"]).columns).head(_TOP)
 
 
 def top_regions(regions: pd.DataFrame | None) -> pd.DataFrame | None:
@@ -96,7 +115,14 @@ def of_sites(top: pd.DataFrame | None) -> Table | None:
     if "p_overall" in top:
         numbers["p, all levels"] = list(map(p_value, top["p_overall"]))
     footnote = "† Impossible: it would move a beta by more than 1." * bool(top["impossible"].any())
-    return Table(words | _effects(top), numbers, list(top["fdr"] < ALPHA), footnote)
+    words, marked = words | _effects(top), top["fdr"] < ALPHA
+    if "fdr_site" in top:
+        marked = top["changed_in"] != ""
+        words["Changed in"] = [str(types).replace("+", ", ") or "–" for types in top["changed_in"]]
+        words["Clearest in"] = words.pop("Cell type")
+        numbers = {"Site FDR": list(map(p_value, top["fdr_site"])), **numbers}
+        footnote = f"The effect and its tests are those in the clearest cell type. {footnote}"
+    return Table(words, numbers, list(marked), footnote)
 
 
 def of_regions(top: pd.DataFrame | None) -> Table | None:
