@@ -53,8 +53,22 @@ def test_the_snp_probes_show_donors_that_no_column_does(study, run, labels):
 
 def test_one_repeated_donor_does_not_count_twice(study, run):
     results = run(twice(study, [5])).results
-    assert results.sites.attrs["block"] or len(results.left_out) == 1
+    assert (results.sites.attrs["block"], results.left_out) == ("donor", {})
     assert results.sites["p_value"].notna().all()
+
+
+def test_where_blocks_cannot_be_fitted_one_sample_of_each_donor_is_kept(study, run, monkeypatch):
+    def without_blocks(*given, block, fit=pbm.tl.fit, **options):
+        if block:
+            raise ValueError("Too few blocks.")
+        return fit(*given, **options)
+
+    monkeypatch.setattr(pbm.tl, "fit", without_blocks)
+    adata = twice(study, [5, 6])
+    adata.X[5, :10] = np.nan
+    report = run(adata)
+    assert set(report.results.left_out) == {"S05", "S49"}
+    assert "one sample of each donor is kept" in report.finding("donors")
 
 
 def test_exact_copies_count_once(study, run):
