@@ -1,6 +1,6 @@
 """Error rates, power and speed of meta-analysis, on real brains and beside the peers.
 
-python -m benchmarks.meta_analysis ../shared/data [sites] [regions] [peers] [speed]
+python -m benchmarks.meta_analysis ../shared/data [sites] [regions] [designs] [peers] [speed]
 
 "peers" needs `comb-p` on the path and the R package dmrff, and "speed" the R package metafor.
 """
@@ -39,9 +39,9 @@ def split_donors(
     return cohorts
 
 
-def split_cortex(data: Path, seed: int, shift: float = 0, *, mixed: bool = False) -> list[AnnData]:
+def split_cortex(data: Path, seed: int, shift: float = 0) -> list[AnnData]:
     """Deal 20 real cortices out to two cohorts of five against five, and plant 20 regions."""
-    whole = studies.real_residuals(data, seed, n_regions=20 * bool(shift), shift=shift, mixed=mixed)
+    whole = studies.real_residuals(data, seed, n_regions=20 * bool(shift), shift=shift, mixed=False)
     return [whole[:10].copy(), whole[10:].copy()]
 
 
@@ -104,6 +104,21 @@ def from_tables(cohorts: list[AnnData]) -> pd.DataFrame:
 
 def regions(data: Path) -> None:
     _judge(data, {"fits": from_fits, "tables": from_tables}, 200)
+
+
+def designs(data: Path, n_null: int = 100) -> None:
+    """Pool two cohorts of 20 under M2, with groups that differ in composition."""
+    print("M2: null analyses with a region from fits, and from tables; with a site at FDR 0.05")
+    for name, repeats in (("independent", 1), ("two samples a donor", 2)):
+        false = []
+        for seed in range(n_null):
+            cohorts = [studies.real_residuals(data, 2 * seed + i, repeats=repeats) for i in (0, 1)]
+            fits = fitted(cohorts, "M2", block="donor" if repeats > 1 else None)
+            tables = [fit.sites() for fit in fits]
+            found = (pbm.tl.meta_regions(each, n_resamples=99)["fwer"] for each in (fits, tables))
+            site = (pbm.tl.meta_analyze(tables)["fdr_site"] < 0.05).any()
+            false.append([*((fwer <= 0.05).any() for fwer in found), site])
+        print(f"  {name:<22}" + "".join(f"{rate:7.1%}" for rate in np.mean(false, axis=0)))
 
 
 def comb_p(cohorts: list[AnnData]) -> pd.DataFrame:
@@ -183,6 +198,6 @@ def speed(_: Path, n_probes: int = 900_000, n_in_r: int = 1000) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (sites, regions, peers, speed)}
+    parts = {part.__name__: part for part in (sites, regions, designs, peers, speed)}
     for name in sys.argv[2:] or parts:
         parts[name](Path(sys.argv[1]))

@@ -86,9 +86,10 @@ def with_record(table: pd.DataFrame, source: object) -> pd.DataFrame:
         values = list(map(str, table[key].dropna().unique()))
         if key == "genome_build":
             values = list({build_named_in(f"hg{x}" if x.isdecimal() else x) for x in values})
+        values = [x for x in values if x in _CHOICES.get(key, values) and x != UNKNOWN]
         if len(values) > 1 and key != "array":
             raise ValueError(f"{source} has rows of the {key} {listing(values)}. Keep one.")
-        if len(values) == 1 and values[0] in _CHOICES.get(key, values) and values[0] != UNKNOWN:
+        if len(values) == 1:
             result.attrs.setdefault(key, values[0])
     return result
 

@@ -19,6 +19,9 @@ from pybrainmix.io._table_body import Parser
 from pybrainmix.io._table_header import full_header
 
 _LABELS = "stratum", "cell_type", "contrast", "chrom"
+_SUMS = [
+    spelling(word) for word in ("total", "sum", "mean") for spelling in (str, str.title, str.upper)
+]
 
 
 def read_summary_statistics(
@@ -123,7 +126,10 @@ def _read(grid: Grid, chosen: Mapping[str, str] | None) -> pd.DataFrame:
     table = pd.DataFrame(
         dict(zip([*text, *numeric], [*cells.T, *np.concatenate(chunks).T], strict=True))
     )
-    if (nameless := table["probe"].isna()).any():
+    table = table[[*text, *(name for name in known.NUMBERS if name in at)]].copy()
+    if (nameless := table["probe"].isna() | table["probe"].isin(_SUMS)).any():
+        if nameless.all():
+            raise ValueError(f"{path} names no probes in its column {header[at['probe']]!r}.")
         log.warning("%s has %d rows without a probe, which are left out.", path, nameless.sum())
         table = table[~nameless].reset_index(drop=True)
     for name in {"pos", "n"} & {*table}:

@@ -99,11 +99,12 @@ def _draw_all(rows: pd.DataFrame, ax: Axes | None, has_heading: bool) -> Axes:
             _write(ax, y, "weight", f"{row.weight:.0f}%", row.weight)
             _write(ax, y, "weight", f"I² = {row.i2:.0f}%", row.i2)
             y += 1
+    top = 0.3 if has_heading else -0.9
     for column in _COLUMNS:
-        _write(ax, -0.9, column, column.replace("weight", "Weight"), rows[column].max(), "bold")
+        _write(ax, top, column, column.replace("weight", "Weight"), rows[column].max(), "bold")
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
     ax.set_yticks(list(ticks), list(ticks.values()))
-    ax.set_ylim(y - 0.3, -0.7)
+    ax.set_ylim(y - 0.3, 0 if has_heading else -0.7)
     ax.tick_params("y", length=0)
     ax.spines["left"].set_visible(False)
     ax.locator_params("x", nbins=6)

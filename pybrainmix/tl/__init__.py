@@ -8,7 +8,7 @@ from pybrainmix.tl._biology.enrich import enrich
 from pybrainmix.tl._deconvolve import deconvolve
 from pybrainmix.tl._drivers import drivers
 from pybrainmix.tl._fit import Fit, fit
-from pybrainmix.tl._meta import meta_analyze
+from pybrainmix.tl._meta import meta_analyze, meta_regions
 from pybrainmix.tl._reconstruct import reconstruct
 from pybrainmix.tl._shorthands import bumphunt, calibrate, differential
 
@@ -25,6 +25,7 @@ __all__ = [
     "enrich_enhancers",
     "fit",
     "meta_analyze",
+    "meta_regions",
     "predict_age",
     "reconstruct",
 ]

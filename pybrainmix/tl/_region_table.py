@@ -1,6 +1,7 @@
 """The table that all ways of finding regions share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,12 @@ import pandas as pd
 from pybrainmix._core.genome import Genome
 from pybrainmix._stats import Array
 from pybrainmix._stats.regions.runs import Runs
-from pybrainmix.tl._design import Study
+
+
+class Labelled(Protocol):
+    """What knows the labels of numbered effects, as a study does."""
+
+    def effect_names(self, effect: Array) -> Mapping[str, Any]: ...
 
 
 def gather(parts: Iterable[tuple[int, Runs]]) -> Runs:
@@ -18,7 +24,7 @@ def gather(parts: Iterable[tuple[int, Runs]]) -> Runs:
 
 
 def region_table(
-    var: pd.DataFrame, genome: Genome, planned: Study, runs: Runs, **columns: Array
+    var: pd.DataFrame, genome: Genome, planned: Labelled, runs: Runs, **columns: Array
 ) -> pd.DataFrame:
     """Return runs, whose tracks are effects and whose totals are summed estimates, as a table."""
     table = pd.DataFrame(

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import pybrainmix as pbm
+from benchmarks import studies
 from benchmarks.meta_analysis import fitted, split_donors
 from pybrainmix._stats.model.bacon import empirical_null
 from pybrainmix._stats.model.meta import pool
@@ -222,6 +223,13 @@ def test_an_unstated_build_must_agree_to_give_positions(arrays, shared, expected
     assert pbm.tl.meta_analyze([arrays["450K"], unstated])["pos"].tolist() == [10, 20, expected]
 
 
+def test_a_misstated_build_gives_no_positions(arrays):
+    arrays["450K"].attrs["genome_build"] = "hg38"
+    with pytest.warns(UserWarning, match="450K's positions differ"):
+        pooled = pbm.tl.meta_analyze({name: arrays[name] for name in ("EPIC", "450K")})
+    assert pooled["pos"].tolist() == [120, 130, pd.NA]
+
+
 @pytest.fixture(scope="module")
 def cohort():
     return pbm.datasets.simulate(16, 600).betas()
@@ -309,3 +317,21 @@ def test_inflation_is_reported_and_bacon_takes_it_out():
     np.testing.assert_allclose(pooled["se"], 0.01 * inflation)
     with pytest.raises(ValueError, match="Cohort 1 has 20 tests"):
         pbm.tl.meta_analyze([sites(1)], bacon=True)
+
+
+def test_pooled_sites_say_which_cell_type_changed():
+    truth = studies.simulated(120, 2, 0, n_probes=1500)
+    tables = [pbm.tl.differential(part.copy(), "group") for part in (truth[:60], truth[60:])]
+    pooled = pbm.tl.meta_analyze([tables[0], tables[1].sample(frac=1, random_state=0)])
+    changed = truth.var["effect"].to_numpy() != 0
+    called = pooled["changed_in"].to_numpy()[:1500]
+    alone = tables[0]["changed_in"].to_numpy()[:1500]
+    assert (called[changed] == "neuron").mean() > (alone[changed] == "neuron").mean() + 0.15
+    assert (called[~changed] != "").sum() <= 0.15 * (called != "").sum()
+    fisher = stats.combine_pvalues([table["p_joint"] for table in tables]).pvalue
+    np.testing.assert_allclose(pooled["p_joint"], fisher)
+
+    one = pbm.tl.meta_analyze(tables[:1])
+    columns = ["p_value", "fdr", "p_joint", "fdr_joint", "p_shared", "fdr_site"]
+    np.testing.assert_allclose(one[columns], tables[0][columns], rtol=1e-6)
+    assert one["changed_in"].tolist() == tables[0]["changed_in"].tolist()

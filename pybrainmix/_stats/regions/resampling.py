@@ -8,7 +8,8 @@ Nothing before the t statistics depends on the variable. A resample therefore on
 directions that are tested for others, and a batch of resamples is one matrix product.
 """
 
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from scipy.special import stdtrit
@@ -31,6 +32,14 @@ _BATCH_VALUES = 2**17
 _BINS_PER_DOUBLING, _LOWEST_DOUBLING, N_BINS = 256, -12, 256 * 32
 
 
+class _Clustered(Protocol):
+    @property
+    def cluster(self) -> Array: ...
+
+
+Block = TypeVar("Block", bound=_Clustered)
+
+
 class Smoothed(NamedTuple):
     """A block of probes, ready for any resample."""
 
@@ -46,7 +55,86 @@ def score_bin(score: Array) -> Array:
     return np.minimum(doublings * _BINS_PER_DOUBLING, N_BINS - 1).astype(np.intp)
 
 
-class BumpModel:
+class Hunt(ABC, Generic[Block]):
+    """Finding and scoring runs, in one cohort or in several. `frame` is the observed resample."""
+
+    def __init__(self, frame: Array, n_tracks: int, df: float) -> None:
+        self.frame, self.n_tracks, self.df = frame, n_tracks, df
+        self.cutoff = float(-stdtrit(df, _CUTOFF_P / 2))
+
+    @abstractmethod
+    def resamples(self, count: int, rng: np.random.Generator) -> Array:
+        """Return null stand-ins for the tested directions."""
+
+    @abstractmethod
+    def repeated(self, frames: Array) -> Array:
+        """Tell which resamples test the very directions observed."""
+
+    @abstractmethod
+    def project(self, block: Block, frames: Array) -> tuple[Array, Array]:
+        """Return the numerators of t, resamples × effects × probes, and the squares left."""
+
+    @abstractmethod
+    def by_sample(self, block: Block, track: Array, column: Array) -> tuple[Array, Array]:
+        """Return each sample's part of some observed numerators, and of their variance."""
+
+    def _runs(self, block: Block, frames: Array) -> tuple[Runs, Array]:
+        """Return the runs, whose track is resample × effects + effect, and their scores."""
+        numerator, left = self.project(block, frames)
+        _, n_effects, p = numerator.shape
+        limit = left * np.float32(self.cutoff**2 / self.df)
+        passed = np.flatnonzero(np.square(numerator) > limit[:, None])
+        track = passed // p
+        column = passed - track * p
+        error = np.maximum(left.take(track // n_effects * p + column), 1e-12) / self.df
+        runs = join_runs(track, column, numerator.take(passed) / np.sqrt(error), block.cluster)
+        return runs, np.abs(runs.total) - self.cutoff * runs.size
+
+    def observed(self, plain: Block, smooth: Block) -> tuple[Runs, Array]:
+        """Return the observed runs, and their scores with and without their most telling sample.
+
+        Smoothing carries a signal one probe too far, so an end probe without evidence of its own
+        is then trimmed from the run. The score stays.
+        """
+        frame = self.frame
+        runs, score = self._runs(smooth, frame)
+        score = np.stack([score, self._score_without_one(smooth, runs, score)])
+        numerator, left = self.project(plain, frame)
+        t = numerator[0] * np.sqrt(self.df / np.maximum(left, 1e-12))
+
+        def weak(column: Array) -> Array:
+            return t[runs.track, column] * np.sign(runs.total) < _EDGE_T
+
+        first = runs.first + (weak(runs.first) & (runs.first < runs.last))
+        last = runs.last - (weak(runs.last) & (first < runs.last))
+        return runs._replace(first=first, last=last, size=last - first + 1), score
+
+    def _score_without_one(self, smooth: Block, runs: Runs, score: Array) -> Array:
+        run, columns = members(runs)
+        parts, leverage = self.by_sample(smooth, runs.track[run], columns)
+        if not parts.size:
+            return score
+        numerator, left = self.project(smooth, self.frame)
+        sign, starts = np.sign(runs.total)[run], runs.size.cumsum() - runs.size
+        to_t = sign * np.sqrt(self.df / np.maximum(left[0, columns], 1e-12))
+        out = np.add.reduceat(parts * to_t, starts, axis=1).argmax(axis=0)[run], np.arange(len(run))
+        rest = numerator[0, runs.track[run], columns] - parts[out]
+        t = rest * to_t / np.sqrt(1 + 1e-6 - leverage[out])
+        return np.add.reduceat(np.maximum(t - self.cutoff, 0), starts)
+
+    def null(self, smooth: Block, frames: Array) -> tuple[Array, Array]:
+        """Return each resample's highest score, and the histogram of all scores."""
+        count, n_effects = len(frames), self.n_tracks
+        highest, counts = np.zeros(count), np.zeros(N_BINS, int)
+        step = max(16, _BATCH_VALUES // len(smooth.cluster) // n_effects)
+        for start in range(0, count, step):
+            runs, score = self._runs(smooth, frames[start : start + step])
+            np.maximum.at(highest, start + runs.track // n_effects, score)
+            counts += np.bincount(score_bin(score), minlength=N_BINS)
+        return highest, counts
+
+
+class BumpModel(Hunt[Smoothed]):
     """A design made ready for blocks of whole clusters. `sample` gives the prior variance."""
 
     def __init__(self, design: Design, blocks: Array | None, sample: Array, ranks: Array) -> None:
@@ -79,8 +167,8 @@ class BumpModel:
         )
         self._prior_df = min(prior.df, self._null_df)
         self._prior_squares = self._prior_df * prior.variance + 1e-12
-        self._df = self._null_df - n_effects + self._prior_df
-        self.cutoff = float(-stdtrit(self._df, _CUTOFF_P / 2))
+        df = self._null_df - n_effects + self._prior_df
+        super().__init__(self._frame.T[None].astype(np.float32), len(mixing), df)
 
     def resamples(self, count: int, rng: np.random.Generator) -> Array:
         """Return null stand-ins for the tested directions, resamples × effects × samples.
@@ -99,10 +187,10 @@ class BumpModel:
         drawn -= self._nuisance @ (self._nuisance.T @ drawn)
         return np.ascontiguousarray(_qr(drawn)[0].mT, np.float32)
 
-    def repeats(self, frames: Array) -> int:
-        """Count the resamples that test the very directions observed."""
+    def repeated(self, frames: Array) -> Array:
+        """Tell which resamples test the very directions observed."""
         overlap = np.square(frames @ self._frame).sum(axis=(1, 2))
-        return int(np.count_nonzero(overlap > self._frame.shape[1] - 1e-4))
+        return overlap > self._frame.shape[1] - 1e-4
 
     def _residuals(self, values: Array) -> Array:
         rest = split(self._plain, values * self._scales)[1]
@@ -128,7 +216,7 @@ class BumpModel:
         smooth_total = np.einsum("np,np->p", smooth, smooth) + smooth_prior
         return Smoothed(rest, np.ones_like(total), cluster), Smoothed(smooth, smooth_total, cluster)
 
-    def _project(self, block: Smoothed, frames: Array) -> tuple[Array, Array]:
+    def project(self, block: Smoothed, frames: Array) -> tuple[Array, Array]:
         """Return the numerators of t, resamples × effects × probes, and the squares left."""
         count, n_effects, n = frames.shape
         along = (frames.reshape(-1, n) @ block.residuals).reshape(count, n_effects, -1)
@@ -136,66 +224,14 @@ class BumpModel:
         np.subtract(block.total * np.float32(1 + 1e-6), left, out=left)
         return self._mixing @ along if self._mixing.size > 1 else self._mixing * along, left
 
-    def _runs(self, block: Smoothed, frames: Array) -> tuple[Runs, Array]:
-        """Return the runs, whose track is resample × effects + effect, and their scores."""
-        numerator, left = self._project(block, frames)
-        _, n_effects, p = numerator.shape
-        limit = left * np.float32(self.cutoff**2 / self._df)
-        passed = np.flatnonzero(np.square(numerator) > limit[:, None])
-        track = passed // p
-        column = passed - track * p
-        error = np.maximum(left.take(track // n_effects * p + column), 1e-12) / self._df
-        runs = join_runs(track, column, numerator.take(passed) / np.sqrt(error), block.cluster)
-        return runs, np.abs(runs.total) - self.cutoff * runs.size
+    def by_sample(self, block: Smoothed, track: Array, column: Array) -> tuple[Array, Array]:
+        """Return each sample's part of some observed numerators, and of their variance.
 
-    def observed(self, plain: Smoothed, smooth: Smoothed) -> tuple[Runs, Array]:
-        """Return the observed runs, and their scores with and without their most telling sample.
-
-        Smoothing carries a signal one probe too far, so an end probe without evidence of its own
-        is then trimmed from the run. The score stays.
+        Samples in blocks have no rows, since their resamples leave each in its place.
         """
-        frame = self._frame.T[None].astype(np.float32)
-        runs, score = self._runs(smooth, frame)
-        score = np.stack(
-            [score, self._score_without_one(smooth, runs) if self._blocks is None else score]
-        )
-        numerator, left = self._project(plain, frame)
-        t = numerator[0] * np.sqrt(self._df / np.maximum(left, 1e-12))
-
-        def weak(column: Array) -> Array:
-            return t[runs.track, column] * np.sign(runs.total) < _EDGE_T
-
-        first = runs.first + (weak(runs.first) & (runs.first < runs.last))
-        last = runs.last - (weak(runs.last) & (first < runs.last))
-        return runs._replace(first=first, last=last, size=last - first + 1), score
-
-    def _score_without_one(self, smooth: Smoothed, runs: Runs) -> Array:
-        run, columns = members(runs)
-        if not len(run):
-            return np.zeros(0)
-        rest, probes = smooth.residuals[:, columns], np.arange(len(run))
-        left = smooth.total[columns] - np.square(self._frame.T @ rest).sum(axis=0)
-        weights = (self._frame @ self._mixing.T)[:, runs.track[run]]
-        parts = (
-            weights
-            * rest
-            * (np.sign(runs.total)[run] * np.sqrt(self._df / np.maximum(left, 1e-12)))
-        )
-        starts = runs.size.cumsum() - runs.size
-        out = np.add.reduceat(parts, starts, axis=1).argmax(axis=0)[run]
-        t = (parts.sum(axis=0) - parts[out, probes]) / np.sqrt(1 + 1e-6 - weights[out, probes] ** 2)
-        return np.add.reduceat(np.maximum(t - self.cutoff, 0), starts)
-
-    def null(self, smooth: Smoothed, frames: Array) -> tuple[Array, Array]:
-        """Return each resample's highest score, and the histogram of all scores."""
-        count, n_effects = len(frames), len(self._mixing)
-        highest, counts = np.zeros(count), np.zeros(N_BINS, int)
-        step = max(16, _BATCH_VALUES // len(smooth.total) // n_effects)
-        for start in range(0, count, step):
-            runs, score = self._runs(smooth, frames[start : start + step])
-            np.maximum.at(highest, start + runs.track // n_effects, score)
-            counts += np.bincount(score_bin(score), minlength=N_BINS)
-        return highest, counts
+        weights = (self._frame @ self._mixing.T)[:, track]
+        rows = slice(None if self._blocks is None else 0)
+        return (weights * block.residuals[:, column])[rows], weights[rows] ** 2
 
 
 def _qr(columns: Array) -> tuple[Array, Array]:

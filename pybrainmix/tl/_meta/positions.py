@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pybrainmix._core.manifest.table import positions
-from pybrainmix._core.messages import listing, log, option
+from pybrainmix._core.messages import listing, log, option, warn
 from pybrainmix._core.provenance import UNKNOWN
 from pybrainmix._stats import Array
 
@@ -49,7 +49,9 @@ def annotation(
         new = own["pos"].to_numpy(int, na_value=0)
         both, lacking = (new > 0) & (pos[at] > 0), (new > 0) & (pos[at] == 0)
         agrees = np.count_nonzero(new[both] == pos[at[both]]) > _AGREEMENT * both.sum()
-        if builds[name] is None and pos.any() and not agrees:
+        if both.any() and not agrees and builds[name]:
+            warn(f"Cohort {name}'s positions differ from the others' on {build}, and are not used.")
+        if pos.any() and not agrees and (both.any() or not builds[name]):
             continue
         chrom[at[lacking]], pos[at[lacking]] = own["chrom"].to_numpy(object)[lacking], new[lacking]
     if placed:

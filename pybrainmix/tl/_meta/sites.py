@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from pybrainmix._stats import Array
-from pybrainmix._stats.model.meta import Method, fisher
+from pybrainmix._stats.model.meta import Method, Pooled, fisher
 from pybrainmix._stats.model.multiple import benjamini_hochberg
 from pybrainmix._stats.model.multiple import inflation as genomic_inflation
+from pybrainmix.tl._attribution import false_discovery_rates
 from pybrainmix.tl._meta import inflation, pooling
 from pybrainmix.tl._meta.align import Aligned, align, require_one_scale
 from pybrainmix.tl._meta.cohorts import Cohorts, families, stated
@@ -98,6 +99,8 @@ def meta_analyze(
         if aligned.have(f"p_{test}"):
             p = fisher(inflation.deflated(aligned, aligned.log_p(f"p_{test}"), records))
             columns |= {f"p_{test}": p, f"fdr_{test}": fdr(p)}
+    if "p_joint" in columns and {"probe", "cell_type"} <= set(aligned.rows):
+        columns |= _attributed(aligned, result, columns["p_joint"], chosen, bacon)
     if by_cohort:
         columns |= pooling.cohort_columns(names, effects, result.tau2)
     if leave_one_out:
@@ -111,6 +114,46 @@ def meta_analyze(
     if aligned.labels[-2:] == ["cell_type", "contrast"]:
         table.attrs |= _inflation({key: result.p_value[rows] for key, rows in groups.items()})
     return table
+
+
+def _attributed(
+    aligned: Aligned, own: Pooled, p_joint: Array, method: Method, bacon: bool
+) -> dict[str, Any]:
+    """Say which sites changed and in which cell type, as for one cohort, from the pooled tests."""
+    rows, shared = aligned.rows, {}
+    if aligned.have("estimate_shared", "se_shared"):
+        effects = aligned.effects("_shared")
+        if bacon:
+            inflation.examine(aligned, effects, bacon)
+        pooled = pooling.pooled(effects, method)
+        shared = {"estimate": pooled.estimate, "se": pooled.se, "p": pooled.p_value}
+        shared = {f"{name}_shared": values for name, values in shared.items()}
+    of_type = {name: getattr(own, name) for name in ("estimate", "se", "df", "p_value")}
+    unknown = dict.fromkeys(
+        ("estimate_shared", "se_shared", "p_shared"), np.full(len(rows), np.nan)
+    )
+    of_site = unknown | shared | {"p_joint": p_joint}
+
+    rates = {name: np.full(len(rows), np.nan) for name in ("fdr", "fdr_joint", "fdr_site")}
+    changed_in = np.full(len(rows), "", object)
+    for at in families(rows, [key for key in aligned.labels if key != "cell_type"]).values():
+        (kind, kinds), (site, sites) = (
+            rows[key].iloc[at].factorize() for key in ("cell_type", "probe")
+        )
+        grids = {}
+        for name, values in (of_type | of_site).items():
+            grid = grids[name] = np.full((len(kinds), len(sites)), np.nan)
+            grid[kind, site] = values[at]
+            if (
+                name in of_site
+            ):  # The first type's row stands for the site, so it must not be empty.
+                for other in grid[1:]:
+                    np.copyto(grid[0], other, where=np.isnan(grid[0]))
+        found = false_discovery_rates(grids, list(map(str, kinds)))
+        for name, values in rates.items():
+            values[at] = found[name][kind, site]
+        changed_in[at] = found["changed_in"][kind * len(sites) + site]
+    return {**rates, "changed_in": pd.Categorical(changed_in), **shared}
 
 
 def located(aligned: Aligned, genome_build: str | None) -> tuple[pd.DataFrame, str]:

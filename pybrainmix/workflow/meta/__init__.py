@@ -1,0 +1,1 @@
+"""`pybrainmix meta`: reading the cohorts' results, pooling them, and the report."""
