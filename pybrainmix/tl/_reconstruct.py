@@ -10,7 +10,7 @@ from anndata import AnnData
 from pybrainmix._core import container, provenance
 from pybrainmix._core.compute import blocks
 from pybrainmix._core.messages import listing
-from pybrainmix._core.probes import base_names
+from pybrainmix._core.probes import base_names, site_names
 from pybrainmix._stats import Array
 from pybrainmix.panels._published import resolve
 from pybrainmix.panels._reference import Reference
@@ -51,7 +51,7 @@ def reconstruct(
             f"{listing(types)}. Deconvolve with a panel of the same cell types."
         )
     means = means.groupby(base_names(means.index), sort=False).mean()
-    site = means.index.get_indexer(base_names(adata.var_names))
+    site = means.index.get_indexer(site_names(adata.var_names, adata.var.get("older_name")))
     if not len(columns := np.flatnonzero(site >= 0)):
         raise ValueError(f"The data has none of the profiles' probes ({listing(means.index, 3)}).")
 
