@@ -137,7 +137,10 @@ def _batch_test(planned: Study, batch: str, values: Array) -> dict[str, Array]:
     tested = next(each.values for each in planned.covariates if each.name == batch)
     others = [each.values for each in (planned.variable, *planned.covariates) if each.name != batch]
     design = planned.design._replace(
-        variable=tested, covariates=np.hstack(others), contrasts=np.eye(tested.shape[1])
+        variable=tested,
+        covariates=np.hstack(others),
+        contrasts=np.eye(tested.shape[1]),
+        groups=None,
     )
     f, df, p = _tests(replace(planned, design=design), values)[1]
     return {"batch_f": f, "batch_df": df, "batch_p_value": p, "batch_p_bonferroni": _bonferroni(p)}

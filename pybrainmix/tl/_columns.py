@@ -11,7 +11,7 @@ from natsort import natsorted
 from pybrainmix._core import obs
 from pybrainmix._core.messages import listing, log, require_choice
 from pybrainmix._stats import Array
-from pybrainmix._stats.model.linear import independent_columns
+from pybrainmix._stats.model.basis import independent_columns
 
 _BATCH = re.compile(
     r"(?i)(?<![a-z])(slide|plate|batch|(bead)?chip|sentrix|cohort|barcode|array)(id)?(?![a-z])"
@@ -74,7 +74,7 @@ def table_term(adata: AnnData, name: str) -> Term:
     if (absent := ~np.isfinite(values).all(axis=1)).any():
         raise ValueError(f"obsm[{name!r}] is not finite for {listing(table.index[absent])}.")
     # Proportions stored in single precision sum to one only to about seven digits.
-    kept = independent_columns(np.column_stack([np.ones(len(values)), values]), 1e-5)[1:]
+    kept = independent_columns(np.column_stack([np.ones(len(values)), values]), None, 1e-5)[1:]
     if not kept.any():
         raise ValueError(f"obsm[{name!r}] is the same for every sample. Leave it out.")
     if not kept.all():

@@ -11,6 +11,7 @@ from anndata import AnnData
 from pybrainmix._core import obs
 from pybrainmix._core.messages import listing, log, require_choice, warn
 from pybrainmix._stats import Array
+from pybrainmix._stats.model.basis import Groups, independent_columns
 from pybrainmix._stats.model.design import Design
 from pybrainmix.tl._composition import CellTypes, composition
 from pybrainmix.tl._contrasts import contrast_matrix
@@ -27,6 +28,8 @@ from pybrainmix.tl._terms import (
 
 Model = Literal["M1", "M2", "M3"]
 Method = Literal["calibrated", "ols"]
+
+_MOST_WRITTEN_OUT = 4
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,14 @@ class Study:
             "contrast": pd.Categorical.from_codes(contrast, self.contrasts),
         }
 
+    def matrix(self) -> Array:
+        """Return the design with a centred column for each absorbed group but the first."""
+        if self.design.groups is None:
+            return self.design.matrix
+        levels = self.covariates[-1].values
+        place = self.design.weights.shape[1] + self.design.covariates.shape[1]
+        return np.insert(self.design.matrix, [place], levels - levels.mean(axis=0), axis=1)
+
     def column_names(self, *, detailed: bool = True) -> list[str]:
         """Name each column of the design matrix or, unless `detailed`, the term that it is of."""
 
@@ -130,12 +141,24 @@ def study(samples: AnnData, options: Options) -> Study:
         values = np.hstack([np.empty((samples.n_obs, 0)), *(t.values for t in terms)])
         return values - values.mean(axis=0)
 
-    specific, covariates = options.model == "M2", own + biological + technical
+    blocks = None if options.block is None else _blocks(samples, options.block)
+    # The batch with the most levels goes last, and is absorbed unless donors are.
+    technical.sort(key=lambda each: len(each.levels))
+    specific, covariates, groups = options.model == "M2", own + biological + technical, None
+    if blocks is None and technical and len(technical[-1].levels) > _MOST_WRITTEN_OUT:
+        levels = technical[-1].values
+        groups = Groups(np.where(levels.any(axis=1), levels.argmax(axis=1) + 1, 0))
     # An interaction within a cell type means nothing without its main effects in that type.
     by_type = (own + biological if options.method == "calibrated" else own) if specific else []
     contrasts, labels = contrast_matrix(variable, list(options.contrasts))
     design = Design(
-        weights.to_numpy(), variable.values, stack(covariates), stack(by_type), specific, contrasts
+        weights.to_numpy(),
+        variable.values,
+        stack(covariates[: -1 if groups else None]),
+        stack(by_type),
+        specific,
+        contrasts,
+        groups=groups,
     )
     planned = Study(
         design,
@@ -145,10 +168,13 @@ def study(samples: AnnData, options: Options) -> Study:
         by_type,
         list(weights),
         labels,
-        None if options.block is None else _blocks(samples, options.block),
+        blocks,
     )
     remedy = " Name batches as technical: those take one column, not one per cell type."
-    require_estimable(design.matrix, planned.column_names(detailed=False), remedy * bool(by_type))
+    if design.rank >= samples.n_obs or not independent_columns(design.matrix, groups).all():
+        require_estimable(
+            planned.matrix(), planned.column_names(detailed=False), remedy * bool(by_type)
+        )
     if variable.levels and not options.contrasts:
         first = variable.levels[0]
         log.info("Effects of %s are differences from the reference level %r.", variable.name, first)

@@ -45,7 +45,7 @@ class Fit:
     def design(self) -> pd.DataFrame:
         """The design matrix, samples × columns, with the covariates centred."""
         return self._by_sample(
-            lambda each: pd.DataFrame(each.study.design.matrix, columns=each.study.column_names())
+            lambda each: pd.DataFrame(each.study.matrix(), columns=each.study.column_names())
         )
 
     @property

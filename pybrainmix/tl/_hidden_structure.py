@@ -86,7 +86,7 @@ def denoised(design: Design, betas: Array) -> tuple[Design, Array]:
     chosen = most_informative(strength, min(_INFORMATIVE, usable // 4), df)
     better, n_learned = design, 0
     if len(chosen) >= _MIN_INFORMATIVE * free:
-        better, n_learned = denoise(design, betas.take(chosen, axis=1).astype(float))
+        better, n_learned = denoise(design, betas.take(chosen, axis=1).astype(np.float32))
     if not n_learned:
         _say_used_as_given(design)
         return design, chosen

@@ -13,7 +13,7 @@ from pybrainmix._core.messages import log, progress
 from pybrainmix._stats import Array
 from pybrainmix._stats.model.design import Design
 from pybrainmix._stats.model.donors import Donors
-from pybrainmix._stats.model.linear import LeastSquares
+from pybrainmix._stats.model.linear import LeastSquares, split
 from pybrainmix._stats.model.spread import sample_spreads
 from pybrainmix.tl._analysis import Analysis, analyse
 from pybrainmix.tl._betas import Betas
@@ -65,23 +65,23 @@ class _NullMaker:
     def __init__(self, analysis: Analysis, values: Array) -> None:
         self._blocks, self._ranks = analysis.given.blocks, analysis.ranks
         truth = _truth(analysis, values)
-        matrix, n_effects = truth.matrix, truth.effects.shape[1]
+        basis, matrix = truth.basis(), truth.matrix
         if self._blocks is not None:
             truth = Donors(truth, self._blocks, analysis.sample).design
-        solver = LeastSquares(matrix, np.eye(matrix.shape[1]), truth.random)
+        solver = LeastSquares(matrix, np.eye(matrix.shape[1]), truth.random, truth.groups)
         coefficients = solver.estimates(values)
-        rest = np.nan_to_num(values - matrix @ coefficients)
+        if self._blocks is None:
+            rest, freedom = split(basis, values)[1], np.maximum(1 - basis.leverage, 0.05)[:, None]
+        else:
+            # A donor's own effect stays in the residuals, to change sign with them.
+            rest = np.nan_to_num(values - matrix @ coefficients)
+            freedom = np.full(1, 1 - truth.rank / len(matrix))
+        explained = values - rest - truth.effects @ coefficients[-truth.effects.shape[1] :]
         moved = np.ptp(coefficients[: truth.weights.shape[1]], axis=0)
         self.specific = moved >= np.quantile(moved, 0.9)
-        explained = matrix[:, :-n_effects] @ coefficients[:-n_effects]
-        self._explained = np.where(np.isnan(values), np.nan, explained.clip(0, 1)).astype(
-            np.float32
-        )
+        self._explained = explained.clip(0, 1).astype(np.float32)
         # A sample keeps its own spread, whichever residuals it is dealt.
-        self._spreads = sample_spreads(matrix, values)[:, None].astype(np.float32)
-        freedom = np.maximum(1 - np.einsum("nq,nq->n", solver.basis, solver.basis), 0.05)[:, None]
-        if self._blocks is not None:
-            freedom = 1 - matrix.shape[1] / len(matrix)
+        self._spreads = sample_spreads(basis, values)[:, None].astype(np.float32)
         self._residuals = (rest / np.sqrt(freedom) / self._spreads).astype(np.float32)
 
     def draw(self, rng: np.random.Generator) -> Array:

@@ -9,6 +9,9 @@ import pytest
 from anndata import AnnData, read_h5ad
 
 import pybrainmix as pbm
+from benchmarks import studies
+from pybrainmix._stats.model.basis import Groups
+from pybrainmix._stats.model.design import Design
 
 IN_R = """
 library(limma)
@@ -219,3 +222,38 @@ def test_saving_does_not_turn_an_effect_round(adata, tmp_path, labels):
         ols(read_h5ad(tmp_path / "saved.h5ad"), "group").sites().filter(["contrast", "t"]),
         before.filter(["contrast", "t"]),
     )
+
+
+@pytest.mark.parametrize("missing", [0, 0.05, 0.6])
+@pytest.mark.parametrize("ratio", [np.inf, 2.0])
+def test_absorbed_groups_equal_their_columns(missing, ratio):
+    rng, codes = np.random.default_rng(0), np.arange(60) // 5
+    shares = rng.uniform(0.2, 0.7, (60, 1))
+    x, z = rng.normal(size=(2, 60, 1))
+    design = Design(np.hstack([shares, 1 - shares]), x, z, z, True, np.eye(1))
+    design = design._replace(groups=Groups(codes, ratio), random=rng.normal(size=(60, 2)))
+    values = np.where(rng.random((60, 50)) < missing, np.nan, rng.normal(size=(60, 50)))
+    values[:5, 0] = np.nan
+    absorbed, written = (each.solver().fit(values) for each in (design, design.written_out()))
+    for ours, expected in zip(absorbed, written, strict=True):
+        np.testing.assert_allclose(ours, expected, rtol=1e-6, atol=1e-9)
+
+
+def test_many_slides_give_the_same_tables_absorbed_or_not(monkeypatch):
+    adata = studies.simulated(96, 2, 0, batches=1, n_probes=2000)
+    adata.obs["slide"] = np.arange(96) // 8
+    adata.var["chrom"], adata.var["pos"] = "chr1", 200 * np.arange(1, 2001)
+    fits = [pbm.tl.fit(adata, "group", covariates="age", technical="slide")]
+    monkeypatch.setattr("pybrainmix.tl._design._MOST_WRITTEN_OUT", 99)
+    fits.append(pbm.tl.fit(adata, "group", covariates="age", technical="slide"))
+    for ask in (
+        lambda f: f.design,
+        lambda f: f.sites(),
+        lambda f: f.regions(n_resamples=20).head(20),
+        lambda f: f.calibrate(n_resamples=2),
+    ):
+        pd.testing.assert_frame_equal(*map(ask, fits), rtol=2e-3, atol=1e-3)
+    adata.obs["side"] = adata.obs["slide"] % 2
+    monkeypatch.undo()
+    with pytest.raises(ValueError, match=r"side in glia follows from .*slide"):
+        pbm.tl.fit(adata, "side", technical="slide")

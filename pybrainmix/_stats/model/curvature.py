@@ -40,15 +40,13 @@ class Curvature:
         centred = design.weights - design.weights.mean(axis=0)
         left, sizes, _ = np.linalg.svd(products(centred, centred), full_matrices=False)
         self._terms = (left * sizes)[:, sizes > 1e-8 * sizes[0]]
-        basis = np.linalg.qr(design.matrix)[0]
-        self._basis, self._df = basis.astype(np.float32), len(basis) - basis.shape[1]
+        basis = design.basis()
+        self._basis, self._df = basis.astype(np.float32), len(centred) - basis.shape[1]
 
-        left, sizes, _ = np.linalg.svd(
-            self._terms - basis @ (basis.T @ self._terms), full_matrices=False
-        )
+        left, sizes, _ = np.linalg.svd(basis.without(self._terms), full_matrices=False)
         self._weights = sizes**2
-        arbitrary = np.random.default_rng(0).standard_normal((len(basis), _YARDSTICKS))[ranks]
-        arbitrary -= basis @ (basis.T @ arbitrary)
+        arbitrary = np.random.default_rng(0).standard_normal((len(centred), _YARDSTICKS))[ranks]
+        arbitrary = basis.without(arbitrary)
         arbitrary /= np.linalg.norm(arbitrary, axis=0)
         self._directions = np.hstack([left, arbitrary]).T.astype(np.float32)
 

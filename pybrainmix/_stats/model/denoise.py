@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from pybrainmix._stats import Array
+from pybrainmix._stats.model.basis import orthonormal
 from pybrainmix._stats.model.design import Design
 from pybrainmix._stats.model.factors import DF_PER_FACTOR, MAX_FACTORS, factor_span, standardised
 from pybrainmix._stats.model.linear import LeastSquares
@@ -28,7 +29,7 @@ def composition_signal(design: Design) -> LeastSquares:
     matrix = np.hstack([design.weights, design.covariates, design.variable])
     contrasts = np.eye(k, matrix.shape[1])
     contrasts[:, :k] -= 1 / k
-    return LeastSquares(matrix, contrasts)
+    return LeastSquares(matrix, contrasts, groups=design.groups)
 
 
 def signal_strength(solver: LeastSquares, values: Array) -> Array:
@@ -59,17 +60,17 @@ def denoise(given: Design, values: Array) -> tuple[Design, int]:
     directions the proportions could be improved.
     """
     n, k = given.weights.shape
-    known = np.linalg.qr(np.hstack([np.ones((n, 1)), given.covariates]))[0]
-    target = given.weights - known @ (known.T @ given.weights)
-    df = n - given.matrix.shape[1]
+    known = orthonormal(np.hstack([np.ones((n, 1)), given.covariates]), given.groups)[0]
+    target = known.without(given.weights)
+    df = n - given.rank
+    n_tested = given.matrix.shape[1] - k - given.covariates.shape[1]
     room = min(MAX_FACTORS, df // DF_PER_FACTOR)
     design = given
     for attempt in range(_ROUNDS):
         # At first, error in the proportions makes every informative probe look like an effect.
         z = standardised(design, values, without_effects=attempt > 0)
-        z -= known @ (known.T @ z)
-        basis = np.linalg.qr(design._replace(factors=None).matrix)[0]
-        tested = basis[:, k + given.covariates.shape[1] :]
+        z = known.astype(z.dtype).without(z)
+        tested = design._replace(factors=None).basis().split_off(n_tested)[1].astype(z.dtype)
         span, error = factor_span(z, tested, df + k - 1, k - 1 + room)
         change, hidden, n_learned = _regress(target, span, error, n - known.shape[1])
         design = given._replace(weights=given.weights + change, factors=hidden[:, : df // 2])

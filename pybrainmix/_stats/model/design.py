@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pybrainmix._stats import Array
-from pybrainmix._stats.model.linear import LeastSquares, independent_columns
+from pybrainmix._stats.model.basis import Basis, Groups, independent_columns, orthonormal
+from pybrainmix._stats.model.linear import LeastSquares
 
 
 def products(values: Array, weights: Array) -> Array:
@@ -35,6 +36,8 @@ class Design(NamedTuple):
     """Hidden factors, learned from the data."""
     random: Array | None = None
     """Columns whose coefficients are random, with the variance of the residuals."""
+    groups: Groups | None = None
+    """Slides or donors, which have effects of their own and no columns here."""
 
     @property
     def n_factors(self) -> int:
@@ -55,7 +58,7 @@ class Design(NamedTuple):
         extra = products(self.by_type, self.weights[:, 1:])
         if not extra.size:
             return np.ones(0, bool)
-        kept = independent_columns(np.hstack([self.weights, self.covariates, extra]))
+        kept = independent_columns(np.hstack([self.weights, self.covariates, extra]), self.groups)
         return kept[-extra.shape[1] :]
 
     @property
@@ -79,6 +82,29 @@ class Design(NamedTuple):
     def matrix(self) -> Array:
         """All columns, the effects last."""
         return np.hstack([self.nuisance, self.effects])
+
+    @property
+    def fixed_groups(self) -> Groups | None:
+        """The groups, unless their effects are random."""
+        return self.groups if self.groups is not None and self.groups.fixed else None
+
+    @property
+    def rank(self) -> int:
+        """The number of fixed coefficients."""
+        return self.matrix.shape[1] + (self.fixed_groups.size - 1 if self.fixed_groups else 0)
+
+    def basis(self, scales: Array | None = None) -> Basis:
+        """Return a basis of the fixed effects, those that are tested last."""
+        return orthonormal(self.matrix, self.fixed_groups, scales)[0]
+
+    def written_out(self) -> "Design":
+        """Return the same model with a column for each group."""
+        if self.groups is None:
+            return self
+        members, plain = self.groups.members().toarray(), self._replace(groups=None)
+        if self.groups.fixed:
+            return plain._replace(covariates=np.hstack([self.covariates, members[:, 1:]]))
+        return plain.with_random(members * np.sqrt(self.groups.ratio))
 
     def with_random(self, columns: Array) -> "Design":
         """Return the design with more random effects."""
@@ -107,4 +133,4 @@ class Design(NamedTuple):
         """
         wanted, matrix = self.reported if wanted is None else wanted, self.matrix
         padding = (0, 0), (matrix.shape[1] - wanted.shape[1], 0)
-        return LeastSquares(matrix, np.pad(wanted, padding), self.random)
+        return LeastSquares(matrix, np.pad(wanted, padding), self.random, self.groups)

@@ -30,20 +30,20 @@ def with_hidden_factors(design: Design, values: Array, most: int, n_units: int) 
 
     `n_units` counts the independent samples.
     """
-    matrix, n_effects = design.matrix, design.effects.shape[1]
-    df = len(matrix) - matrix.shape[1]
-    room = min(most, (n_units - matrix.shape[1]) // DF_PER_FACTOR)
+    df = len(values) - design.rank
+    room = min(most, (n_units - design.rank) // DF_PER_FACTOR)
     if room < 1:
         return design
     # A noisy sample is no factor, so each is put on the same scale.
-    spreads = sample_spreads(matrix, values)[:, None]
-    known, tested = np.hsplit(np.linalg.qr(matrix / spreads)[0].astype(np.float32), [-n_effects])
+    spreads = sample_spreads(design.basis(), values)[:, None]
+    known, tested = (
+        design.basis(1 / spreads[:, 0]).astype(np.float32).split_off(design.effects.shape[1])
+    )
     found = design
     for attempt in range(_ROUNDS):
         # At first, a factor that goes with the variable looks like an effect at its probes.
         z = standardised(found, values, without_effects=attempt > 0) / spreads.astype(np.float32)
-        z -= known @ (known.T @ z)
-        span = factor_span(z, tested, df, room)[0]
+        span = factor_span(known.without(z), tested, df, room)[0]
         if not span.size:
             return design
         factors = span * spreads
@@ -54,9 +54,9 @@ def with_hidden_factors(design: Design, values: Array, most: int, n_units: int) 
 
 def standardised(design: Design, values: Array, *, without_effects: bool) -> Array:
     """Return the probes in units of residual SD, with their gaps filled."""
-    basis = np.linalg.qr(design.matrix)[0].astype(values.dtype)
+    basis = design.basis().astype(values.dtype)
     coefficients, rest = split(basis, values)
-    df = np.full(values.shape[1], len(basis) - basis.shape[1])
+    df = np.full(values.shape[1], len(values) - basis.shape[1])
     variance = np.einsum("np,np->p", rest, rest) / df
     prior = fit_prior(variance.astype(float), df)
     variance = prior.moderate(variance, df) + 1e-12

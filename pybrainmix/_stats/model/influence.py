@@ -35,9 +35,9 @@ class Influence:
         self.worth_checking = self._discounts[0] / 10
         """A larger p-value than this is left as it is."""
         self._basis = solver.whole_basis.astype(np.float32)
-        size = len(self._basis)
+        size = self._basis.shape[0]
         self._units, self._sums = np.arange(size), None
-        self._leverage = np.einsum("nq,nq->n", self._basis, self._basis)[:, None]
+        self._leverage = self._basis.leverage[:, None]
         if blocks is not None:
             # The donors' rows come last, after those of any other random effects.
             count = blocks.max() + 1
@@ -45,12 +45,13 @@ class Influence:
             self._units = np.concatenate([blocks, others, np.arange(count)])
             self._sums = sparse.csr_array((np.ones(size, np.float32), (self._units, range(size))))
             rows, columns = (self._sums.T @ self._sums).nonzero()
-            hat = np.einsum("iq,iq->i", self._basis[rows], self._basis[columns])
+            # Weights are orthogonal to their donor's own column, so that adds nothing here.
+            hat = np.einsum("iq,iq->i", self._basis.dense[rows], self._basis.dense[columns])
             self._hat = sparse.csr_array((hat, (rows, columns)))
 
     def residuals(self, values: Array) -> Array:
         """Return the residuals of every row, NaN where a value is missing."""
-        padded = np.zeros((len(self._basis), values.shape[1]), np.float32)
+        padded = np.zeros((self._basis.shape[0], values.shape[1]), np.float32)
         padded[: len(values)] = values
         return split(self._basis, padded)[1] + 0 * padded
 

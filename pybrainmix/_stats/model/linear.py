@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pybrainmix._stats import Array
+from pybrainmix._stats.model.basis import Basis, Groups, orthonormal
 
-_RANK_TOLERANCE = 1e-7
 _PIVOT_TOLERANCE = 1e-9
 _BATCH_VALUES = 2**21
+_MOST_STEPS = 100
 
 
 class Fit(NamedTuple):
@@ -41,19 +42,6 @@ class Fit(NamedTuple):
         correlation = np.where(known & known[:, None], covariance * scale * scale[:, None], 0)
         scores, rank, _ = _whiten(correlation, np.where(known, estimate * scale, 0)[:, None])
         return (scores[:, 0] ** 2).sum(axis=0), rank
-
-
-def independent_columns(matrix: Array, tolerance: float = _RANK_TOLERANCE) -> Array:
-    """Tell which columns do not depend on those before them, by the rule of R's `lm`."""
-    basis = np.zeros(matrix.shape[::-1])
-    kept = np.zeros(matrix.shape[1], bool)
-    for j, column in enumerate(matrix.T):
-        rest = column - basis[:j] @ column @ basis[:j]
-        rest -= basis[:j] @ rest @ basis[:j]
-        kept[j] = np.linalg.norm(rest) > tolerance * np.linalg.norm(column)
-        if kept[j]:
-            basis[j] = rest / np.linalg.norm(rest)
-    return kept
 
 
 def _whiten(matrix: Array, right: Array) -> tuple[Array, Array, Array]:
@@ -89,6 +77,8 @@ class LeastSquares:
     random
         Samples × further columns, whose coefficients are random with the residuals' variance. Each
         gets a row below the design with a response of zero, which gives generalised least squares.
+    groups
+        Groups with effects of their own. The rows of random ones come last.
 
     Attributes
     ----------
@@ -102,18 +92,26 @@ class LeastSquares:
         That of the contrasts' estimates without missing values, for a residual variance of one.
     """
 
-    def __init__(self, design: Array, contrasts: Array, random: Array | None = None) -> None:
+    def __init__(
+        self,
+        design: Array,
+        contrasts: Array,
+        random: Array | None = None,
+        groups: Groups | None = None,
+    ) -> None:
         stacked = design
         if random is not None:
             r = random.shape[1]
             stacked = np.block([[design, random], [np.zeros((r, design.shape[1])), np.eye(r)]])
             contrasts = np.pad(contrasts, ((0, 0), (0, r)))
-        basis, upper = np.linalg.qr(stacked)
-        self.whole_basis, self.basis = basis, basis[: len(design)]
-        self._spare = len(stacked) - len(design)
-        rotated = np.linalg.solve(upper.T, np.transpose(contrasts).astype(float))
+        self.whole_basis, upper = orthonormal(stacked, groups)
+        self.basis = self.whole_basis.first_rows(len(design))
+        self._spare = self.whole_basis.shape[0] - len(design)
+        wanted = np.transpose(contrasts).astype(float)[stacked.shape[1] - len(upper) :]
+        rotated = np.pad(np.linalg.solve(upper.T, wanted), ((self.basis.n_groups, 0), (0, 0)))
         self._lengths = np.linalg.norm(rotated, axis=0)
-        self.contrasts, self.covariance = rotated / self._lengths, rotated.T @ rotated
+        self.contrasts = rotated / np.where(self._lengths > 0, self._lengths, 1)
+        self.covariance = rotated.T @ rotated
 
     def strongest(self, rows: Array, estimate: Array) -> Array:
         """Return, in the basis, each probe's combination of some contrasts with the largest t."""
@@ -147,8 +145,9 @@ class LeastSquares:
             first = counts.cumsum() - counts
             n -= counts
             for m in np.unique(counts[gaps]):
+                width = min(m, n_columns) + self.basis.dense.shape[1]
                 alike = np.flatnonzero(counts == m)
-                for at in np.array_split(alike, 1 + len(alike) * m * n_columns // _BATCH_VALUES):
+                for at in np.array_split(alike, 1 + len(alike) * m * width // _BATCH_VALUES):
                     lost = sample[first[at, None] + np.arange(m)]
                     gram, deficit, unknown = self._without(lost, scores[:, at])
                     rank[at] -= deficit
@@ -167,16 +166,31 @@ class LeastSquares:
         With Q the basis, Qₘ its lost rows and B = [Q'y, contrasts], all that is needed is
         B'(I − Qₘ'Qₘ)⁻¹B. Woodbury's identity turns this into an m × m system where that is smaller.
         """
-        rows = self.basis[lost]
-        _, m, q = rows.shape
-        contrasts = np.broadcast_to(self.contrasts[..., None], (*self.contrasts.shape, len(lost)))
-        right = np.concatenate([scores[:, None], contrasts], axis=1)
+        rows, grouped, first = self.basis.dense[lost], self.basis.grouped, self.basis.n_groups
+        (p, m), q = lost.shape, self.basis.shape[1]
         if m < q:
-            start = np.einsum("qap,qbp->abp", right, right)
-            leverage = rows @ rows.mT
-            right = (rows @ right.transpose(2, 0, 1)).transpose(1, 2, 0)
+            contrasts = self.contrasts[first:]
+            start = np.empty((1 + contrasts.shape[1], 1 + contrasts.shape[1], p))
+            start[0, 0], start[1:, 1:] = (
+                np.einsum("qp,qp->p", scores, scores),
+                (contrasts.T @ contrasts)[..., None],
+            )
+            start[0, 1:] = start[1:, 0] = contrasts.T @ scores[first:]
+            leverage, fitted = rows @ rows.mT, np.einsum("pmq,qp->pm", rows, scores[first:])
+            if grouped is not None:
+                # Each sample's row has one entry.
+                group, entry = grouped.indices[lost], grouped.data[lost]
+                leverage += (group[:, None] == group[..., None]) * entry[:, None] * entry[..., None]
+                fitted += entry * scores[group, np.arange(p)[:, None]]
+            right = np.concatenate([fitted[..., None], rows @ contrasts], axis=2).transpose(1, 2, 0)
         else:
-            start, leverage = 0, rows.mT @ rows
+            if grouped is not None:
+                rows = np.concatenate(
+                    [grouped[lost.ravel()].toarray().reshape(p, m, -1), rows], axis=2
+                )
+            contrasts = np.broadcast_to(self.contrasts[..., None], (*self.contrasts.shape, p))
+            right = np.concatenate([scores[:, None], contrasts], axis=1)
+            start, leverage = np.zeros(1), rows.mT @ rows
         size = min(m, q)
         solved, rank, unknown = _whiten((np.eye(size) - leverage).transpose(1, 2, 0), right)
         return start + np.einsum("kap,kbp->abp", solved, solved), size - rank, unknown
@@ -194,22 +208,25 @@ class Whitener:
         return values - shrunk @ (directions.T @ values)
 
 
-def split(basis: Array, values: Array, pull: Array | int = 0) -> tuple[Array, Array]:
+def split(basis: Array | Basis, values: Array, pull: Array | int = 0) -> tuple[Array, Array]:
     """Split each probe into coefficients on an orthonormal basis and residuals, 0 where missing.
 
     `pull` is added to the right side of the normal equations.
     """
-    absent = np.isnan(values)
-    rest = np.where(absent, 0, values).astype(basis.dtype, copy=False)
+    rest = values.astype(basis.dtype, copy=False)
     gradient = basis.T @ rest + pull
-    if not absent.any():
-        return gradient, rest - basis @ gradient
+    if not np.isnan(gradient).any():
+        fitted = basis @ gradient
+        return gradient, np.subtract(rest, fitted, out=fitted)
+    absent = np.isnan(values)
+    rest = np.where(absent, 0, rest)
+    gradient = basis.T @ rest + pull
     # Conjugate gradients, which need only a few steps where few values are missing.
     seen = (~absent).astype(basis.dtype)
     coefficients, direction = np.zeros_like(gradient), gradient
     size = np.einsum("qp,qp->p", gradient, gradient)
     enough = 1e-11 * size
-    for _ in range(2 * basis.shape[1]):
+    for _ in range(min(2 * basis.shape[1], _MOST_STEPS)):
         if not (active := size > enough).any():
             break
         step = basis @ direction * seen

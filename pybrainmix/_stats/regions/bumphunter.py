@@ -20,7 +20,7 @@ class Coefficients:
 
     def __init__(self, design: Design, permutations: Array, smoother: Smoother | None) -> None:
         self._smoother = smoother
-        design = design.narrowed()
+        design = design.narrowed().written_out()
         self.n_effects = len(design.reported)
         self._basis = np.linalg.qr(design.matrix)[0]
         nuisance = self._basis[:, : -design.effects.shape[1]]

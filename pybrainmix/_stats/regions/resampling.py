@@ -139,13 +139,13 @@ class BumpModel(Hunt[Smoothed]):
 
     def __init__(self, design: Design, blocks: Array | None, sample: Array, ranks: Array) -> None:
         """Take the samples' `ranks` in an order that does not depend on how they were given."""
-        design = design.narrowed()
+        design = design.narrowed().written_out()
         matrix, n_effects = design.matrix, design.effects.shape[1]
         self._ranks, self._blocks = ranks, blocks
         # Samples can change places only if they are equally noisy. Signs can change anyway.
         spreads = np.ones((len(matrix), 1))
         if blocks is None and len(matrix) - matrix.shape[1] >= _FEWEST_FOR_SPREADS:
-            spreads = sample_spreads(matrix[:, :-n_effects], sample)[:, None]
+            spreads = sample_spreads(design.basis().split_off(n_effects)[0], sample)[:, None]
         matrix, self._scales = matrix / spreads, (1 / spreads).astype(np.float32)
         self._whitener = None if design.random is None else Whitener(design.random / spreads)
         self._plain = np.linalg.qr(matrix[:, :-n_effects])[0].astype(np.float32)
