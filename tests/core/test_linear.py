@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import false_discovery_control
 
+from pybrainmix._stats.model.factors import _components
 from pybrainmix._stats.model.linear import LeastSquares, split
 from pybrainmix._stats.model.multiple import benjamini_hochberg
 
@@ -59,3 +60,14 @@ def test_random_effects_give_generalised_least_squares():
 def test_fdr_equals_scipy_and_skips_missing_values(p):
     fdr = benjamini_hochberg(np.array([np.nan, *p]))
     np.testing.assert_allclose(fdr, [np.nan, *false_discovery_control(p)], atol=1e-300)
+
+
+def test_leading_components_of_a_large_matrix_equal_the_exact_ones():
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=(400, 1500)) + rng.normal(size=(400, 3)) * [0.5, 0.2, 0.1] @ rng.normal(
+        size=(3, 1500)
+    )
+    sizes, vectors = _components(z, 11)
+    left, singular, _ = np.linalg.svd(z, full_matrices=False)
+    np.testing.assert_allclose(sizes[:3], singular[:3] ** 2, rtol=1e-4)
+    np.testing.assert_allclose(np.abs(np.sum(vectors[:, :3] * left[:, :3], axis=0)), 1, atol=1e-4)

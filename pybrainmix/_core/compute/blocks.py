@@ -41,7 +41,7 @@ def sample_blocks(n_samples: int, n_probes: int) -> list[slice]:
 
 def probe_block_size(n_samples: int) -> int:
     """Return how many probes make a block that stays in the processor's cache."""
-    return int(np.clip(_PROBE_BLOCK_VALUES // max(1, n_samples), 1024, 8192))
+    return int(np.clip(_PROBE_BLOCK_VALUES // max(1, n_samples), 256, 8192))
 
 
 def over_samples(kernel: Callable[..., T], *matrices: Matrix, label: str) -> Iterator[T]:

@@ -22,7 +22,7 @@ _ROUNDS = 3
 _SIGN_OF_EFFECT = 0.01
 # How far above the largest eigenvalue of pure noise a factor must stand.
 _MARGIN = 1.25
-_LARGEST_EXACT, _KRYLOV_STEPS = 250, 5
+_LARGEST_EXACT, _KRYLOV_STEPS = 250, 4
 
 
 def with_hidden_factors(design: Design, values: Array, most: int, n_units: int) -> Design:
@@ -69,12 +69,14 @@ def standardised(design: Design, values: Array, *, without_effects: bool) -> Arr
 
 def _components(z: Array, count: int) -> tuple[Array, Array]:
     """Return the largest eigenvalues of zz' and their eigenvectors, largest first."""
-    if min(z.shape) > max(_LARGEST_EXACT, 2 * _KRYLOV_STEPS * count):
+    if min(z.shape) > max(_LARGEST_EXACT, _KRYLOV_STEPS * (count + 4)):
         # They lie very nearly in a block Krylov space, which costs far less than all of zz'.
-        space = np.linalg.qr(z @ z[np.argsort(-np.einsum("np,np->n", z, z))[: count + 4]].T)[0]
-        for _ in range(_KRYLOV_STEPS - 1):
-            space = np.linalg.qr(np.hstack([space, z @ (z.T @ space[:, -count - 4 :])]))[0]
-        sizes, vectors = _components(space.T @ z, count)
+        space, along = z[:, :0], [z[np.argsort(-np.einsum("np,np->n", z, z))[: count + 4]]]
+        for _ in range(_KRYLOV_STEPS):
+            axes = np.linalg.qr(np.hstack([space, z @ along[-1].T]))[0][:, space.shape[1] :]
+            space = np.hstack([space, axes])
+            along.append(axes.T @ z)
+        sizes, vectors = _components(np.vstack(along[1:]), count)
         return sizes, space @ vectors
     wide = z.shape[0] <= z.shape[1]
     gram = (z @ z.T if wide else z.T @ z).astype(float)
