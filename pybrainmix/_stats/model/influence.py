@@ -22,7 +22,7 @@ from pybrainmix._stats.model.tails import f_tail
 
 # For the sandwich variance with no, one and two units left out. One correlation cannot fit every
 # donor at every probe, so with blocks the model's own variance is trusted less.
-_SAMPLE_DISCOUNTS, _DONOR_DISCOUNTS = (0.1, 0.005, 5e-5), (0.7, 0.01, 1e-4)
+_SAMPLE_DISCOUNTS, _DONOR_DISCOUNTS = (0.1, 0.005, 5e-5), (0.5, 0.01, 1e-4)
 _PER_EXCESS = 5
 _LEAST_FREEDOM = 1e-4
 
