@@ -174,7 +174,9 @@ def test_earlier_results_are_safe(run, tmp_path, monkeypatch, capsys):
 
 
 def test_demo_needs_no_downloads(tmp_path, monkeypatch, capsys):
-    monkeypatch.delenv("PYBRAINMIX_DATA")
+    monkeypatch.setattr(
+        "pybrainmix._core.downloads.Download.fetch", lambda file: pytest.fail(file.url)
+    )
     assert main(["demo", "--out", str(tmp_path)]) == 0
     assert "Found 15 of 15 planted regions, and 0 elsewhere." in capsys.readouterr().out
     assert (tmp_path / "report.html").exists()

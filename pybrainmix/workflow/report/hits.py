@@ -42,7 +42,7 @@ def _sites_then_types(table: pd.DataFrame, top: pd.DataFrame) -> Iterator[Findin
     headline = f"Of {count(len(changed), 'change')}, {len(placed):,} can be placed in a cell type"
     text = f"{', '.join(counts)}. " * bool(counts)
     if untold := len(changed) - len(placed):
-        text += f"For {untold:,} the type cannot be told, which takes more samples than a change. "
+        text += f"For {untold:,} the type cannot be told with this many samples. "
     text += "A type that is not named may have changed too." * bool(counts)
     yield Finding("Cell types", "top-sites", "note", headline + ".:"[bool(counts)], text)
 
