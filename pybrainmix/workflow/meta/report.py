@@ -12,7 +12,7 @@ from pybrainmix._core.messages import listing
 from pybrainmix.tl._meta.cohorts import LABELS, stated
 from pybrainmix.workflow import strata
 from pybrainmix.workflow.meta.results import Pooled
-from pybrainmix.workflow.report import figures, findings, tables
+from pybrainmix.workflow.report import figures, hits, tables
 from pybrainmix.workflow.report.figures import Plan
 from pybrainmix.workflow.report.findings import Finding
 from pybrainmix.workflow.report.page import render
@@ -74,10 +74,10 @@ def _findings(
     else:
         yield Finding("Inflation", "cohorts", "ok", "No cohort's p-values are inflated.", text)
 
-    yield findings._sites(sites, top)
-    if len(hits := sites[sites["fdr"] < ALPHA]):
-        yield _agreement(hits)
-    yield findings._regions(results.regions, regions)
+    yield from hits.sites(sites, top)
+    if len(called := sites[sites["fdr"] < ALPHA]):
+        yield _agreement(called)
+    yield hits.regions(results.regions, regions)
     if results.warnings:
         headline = f"The command gave {count(len(results.warnings), 'warning')}."
         yield Finding("Warnings", "", "check", headline, details=results.warnings)
