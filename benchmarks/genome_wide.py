@@ -176,7 +176,7 @@ def attribution(_: Path) -> pd.DataFrame:
     }
     return pd.DataFrame(
         {
-            name: attributed(hard.one_brain_region(seed, **made) for seed in range(STUDIES // 5))
+            name: attributed(hard.one_brain_region(seed, **made) for seed in range(STUDIES // 2))
             for name, made in cases.items()
         }
     )

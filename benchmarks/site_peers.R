@@ -22,7 +22,7 @@ for (sheet in list.files(arguments[2], "csv$", full.names = TRUE)) {
   tested <- seq(ncol(shares) + 1, ncol(design))
   if (peer == "CellDMC") {
     rownames(betas) <- seq_len(nrow(betas))
-    p <- sapply(EpiDISH::CellDMC(betas, samples$x, shares)$coe, function(table) table$p)
+    p <- sapply(suppressMessages(EpiDISH::CellDMC(betas, samples$x, shares))$coe, function(table) table$p)
   } else {
     if (peer == "sva") design <- cbind(design, sva::sva(betas, design, shares)$sv)
     p <- by_limma(betas, design, tested, samples$donor)

@@ -85,7 +85,8 @@ class Basis:
 
     def without(self, values: Array) -> Array:
         """Return the part of some complete columns that the basis does not span."""
-        return values - self @ (self.T @ values)
+        fitted = self @ (self.T @ values)
+        return np.subtract(values, fitted, out=fitted)
 
     def __matmul__(self, coefficients: Array) -> Array:
         product = self.dense @ coefficients[self.n_groups :]

@@ -196,18 +196,6 @@ class LeastSquares:
         return start + np.einsum("kap,kbp->abp", solved, solved), size - rank, unknown
 
 
-class Whitener:
-    """Makes samples independent that share random effects: multiplies by (I + ZZ')^-½."""
-
-    def __init__(self, random: Array) -> None:
-        self._directions, sizes, _ = np.linalg.svd(random, full_matrices=False)
-        self._shrunk = self._directions * (1 - (1 + sizes**2) ** -0.5)
-
-    def __call__(self, values: Array) -> Array:
-        directions, shrunk = (m.astype(values.dtype) for m in (self._directions, self._shrunk))
-        return values - shrunk @ (directions.T @ values)
-
-
 def split(basis: Array | Basis, values: Array, pull: Array | int = 0) -> tuple[Array, Array]:
     """Split each probe into coefficients on an orthonormal basis and residuals, 0 where missing.
 

@@ -15,10 +15,12 @@ import numpy as np
 from scipy.special import stdtrit
 
 from pybrainmix._stats import Array
+from pybrainmix._stats.model.basis import Basis, oriented_qr, orthonormal
 from pybrainmix._stats.model.design import Design
-from pybrainmix._stats.model.linear import Whitener, split
+from pybrainmix._stats.model.linear import split
 from pybrainmix._stats.model.moderation import fit_prior
 from pybrainmix._stats.model.spread import sample_spreads
+from pybrainmix._stats.model.whitening import Whitener
 from pybrainmix._stats.regions.runs import Runs, join_runs, members
 
 _CUTOFF_P = 0.02
@@ -139,28 +141,28 @@ class BumpModel(Hunt[Smoothed]):
 
     def __init__(self, design: Design, blocks: Array | None, sample: Array, ranks: Array) -> None:
         """Take the samples' `ranks` in an order that does not depend on how they were given."""
-        design = design.narrowed().written_out()
-        matrix, n_effects = design.matrix, design.effects.shape[1]
+        design = design.narrowed()
+        n, n_effects = design.effects.shape
         self._ranks, self._blocks = ranks, blocks
         # Samples can change places only if they are equally noisy. Signs can change anyway.
-        spreads = np.ones((len(matrix), 1))
-        if blocks is None and len(matrix) - matrix.shape[1] >= _FEWEST_FOR_SPREADS:
-            spreads = sample_spreads(design.basis().split_off(n_effects)[0], sample)[:, None]
-        matrix, self._scales = matrix / spreads, (1 / spreads).astype(np.float32)
-        self._whitener = None if design.random is None else Whitener(design.random / spreads)
-        self._plain = np.linalg.qr(matrix[:, :-n_effects])[0].astype(np.float32)
+        scales = np.ones(n)
+        if blocks is None and n - design.rank >= _FEWEST_FOR_SPREADS:
+            scales /= sample_spreads(design.basis().split_off(n_effects)[0], sample)
+        self._scales, self._whitener = scales[:, None].astype(np.float32), Whitener(design, scales)
+        self._plain = design.basis(scales).split_off(n_effects)[0].astype(np.float32)
 
-        def factorise(columns: Array) -> tuple[Array, Array]:
-            return _qr(self._whitener(columns) if self._whitener else columns)
+        def factorise(columns: Array) -> tuple[Basis, Array]:
+            whitened = self._whitener(columns * scales[:, None]) / scales[:, None]
+            return orthonormal(whitened, design.fixed_groups, scales)
 
         # Hidden factors belong to the data, so a resample must not inherit its relation to them.
-        self._source = factorise(design._replace(factors=None).matrix / spreads)[0][:, -n_effects:]
-        basis, upper = factorise(matrix)
-        self._nuisance, self._frame = basis[:, :-n_effects], basis[:, -n_effects:]
+        self._source = factorise(design._replace(factors=None).matrix)[0].split_off(n_effects)[1]
+        basis, upper = factorise(design.matrix)
+        self._nuisance, self._frame = basis.split_off(n_effects)
         mixing = design.reported @ np.linalg.inv(upper[-n_effects:, -n_effects:])
         self._mixing = (mixing / np.linalg.norm(mixing, axis=1)[:, None]).astype(np.float32)
 
-        self._null_df = len(matrix) - self._nuisance.shape[1]
+        self._null_df = n - self._nuisance.shape[1]
         variance = np.square(self._residuals(sample), dtype=float).sum(axis=0) / self._null_df
         prior = fit_prior(
             variance[variance > 0], np.full(np.count_nonzero(variance), self._null_df)
@@ -184,8 +186,9 @@ class BumpModel(Hunt[Smoothed]):
             drawn = signs[:, self._blocks, None] * self._source
         # A draw can fall wholly among the nuisance columns; the jitter then supplies a direction.
         drawn += 1e-8 * rng.standard_normal(self._frame.shape)[self._ranks]
-        drawn -= self._nuisance @ (self._nuisance.T @ drawn)
-        return np.ascontiguousarray(_qr(drawn)[0].mT, np.float32)
+        side_by_side = self._nuisance.without(np.hstack(drawn))
+        drawn = side_by_side.reshape(len(side_by_side), count, -1).transpose(1, 0, 2)
+        return np.ascontiguousarray(oriented_qr(drawn)[0].mT, np.float32)
 
     def repeated(self, frames: Array) -> Array:
         """Tell which resamples test the very directions observed."""
@@ -195,15 +198,13 @@ class BumpModel(Hunt[Smoothed]):
     def _residuals(self, values: Array) -> Array:
         rest = split(self._plain, values * self._scales)[1]
         nuisance = self._nuisance.astype(np.float32)
-        if self._whitener is not None:
-            rest = self._whitener(rest)
-            rest -= nuisance @ (nuisance.T @ rest)
+        if self._whitener:
+            rest = nuisance.without(self._whitener(rest))
         # One sample's stretch of outliers would make a region, or drown those of the null.
         for _ in range(2):
             limit = _FARTHEST * np.sqrt(np.einsum("np,np->p", rest, rest) / len(rest))
             np.minimum(np.maximum(rest, -limit, out=rest), limit, out=rest)
-        rest -= nuisance @ (nuisance.T @ rest)
-        return rest
+        return nuisance.without(rest)
 
     def prepare(self, values: Array, cluster: Array) -> tuple[Smoothed, Smoothed]:
         """Return a block unsmoothed and smoothed."""
@@ -232,13 +233,6 @@ class BumpModel(Hunt[Smoothed]):
         weights = (self._frame @ self._mixing.T)[:, track]
         rows = slice(None if self._blocks is None else 0)
         return (weights * block.residuals[:, column])[rows], weights[rows] ** 2
-
-
-def _qr(columns: Array) -> tuple[Array, Array]:
-    """Factorise with each axis pointing the way of its column, whatever the order of the rows."""
-    basis, upper = np.linalg.qr(columns)
-    signs = np.sign(np.einsum("...ii->...i", upper))
-    return basis * signs[..., None, :], upper * signs[..., None]
 
 
 def _add_neighbours(values: Array, link: Array) -> Array:
