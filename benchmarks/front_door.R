@@ -46,8 +46,9 @@ pairs <- list(
   ),
   regions = list(
     function(i) pbm_regions(i(ratios), "group", model = "M1", n_resamples = resamples),
+    # A high cutoff favours bumphunter, whose time grows with the square of the number of bumps.
     function(i) {
-      bumphunter(i(ratios), design, pickCutoff = TRUE, B = resamples, smooth = FALSE, verbose = FALSE)
+      bumphunter(i(ratios), design, cutoff = 0.08, B = resamples, verbose = FALSE)
     }
   )
 )

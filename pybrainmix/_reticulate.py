@@ -119,10 +119,12 @@ def _describe_probes(adata: AnnData, value: RValue) -> None:
     table: Any = to_python(value)
     ranges = table if "GRanges" in value.classes else pd.DataFrame()
     var, build = probes.to_var(Experiment(value, {}, adata.obs, table, ranges))
-    if not (var.index.is_unique and adata.var_names.isin(var.index).any()):
-        raise ValueError("probes must have the probes of x as its names, each once.")
-    for name, column in var.filter(["chrom", "pos", "design"]).reindex(adata.var_names).items():
-        adata.var[name] = column
+    if not var.index.equals(adata.var_names):
+        if not (var.index.is_unique and adata.var_names.isin(var.index).any()):
+            raise ValueError("probes must have the probes of x as its names, each once.")
+        var = var.reindex(adata.var_names)
+    for name, column in var.filter(["chrom", "pos", "design"]).items():
+        adata.var[name] = column.array
     if "pos" in var:
         provenance.update(adata, genome_build=build)
 

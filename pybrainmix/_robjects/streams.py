@@ -68,6 +68,7 @@ class BinaryStream:
 
     def singles(self, count: int) -> NDArray[Any]:
         """Read doubles into half the memory, unless that would round a whole number."""
+        self.left.spend(4 * count)
         values = np.empty(count, np.float32)
         for start in range(0, count, _CHUNK // 8):
             part = self.numbers("f8", min(_CHUNK // 8, count - start))
@@ -75,6 +76,7 @@ class BinaryStream:
             with np.errstate(invalid="ignore", over="ignore"):
                 target[:] = part
                 if np.fmax.reduce(np.abs(target)) >= _EXACT_IN_SINGLE:
+                    self.left.spend(12 * count)
                     rest = self.numbers("f8", count - start - len(part))
                     return np.concatenate([values[:start], part, rest])
         return values

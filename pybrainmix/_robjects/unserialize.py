@@ -159,9 +159,9 @@ class _Parser:
         """Read any of the types whose attributes follow their content."""
         if code in _ATOMIC:
             (name, dtype), length = _ATOMIC[code], self._length()
-            self.left.spend(length * np.dtype(dtype).itemsize)
             if self.single and name == "double" and length > _LONGER_THAN_ANY_ARRAY:
                 return RValue(name, self.stream.singles(length))
+            self.left.spend(length * np.dtype(dtype).itemsize)
             return RValue(name, self.stream.numbers(dtype, length))
         if code == _CHARACTER:
             return RValue("character", np.array(self.stream.strings(self._length()), object))

@@ -8,6 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from pybrainmix._core import provenance
+from pybrainmix._core.messages import message_of, warn
 from pybrainmix._robjects.experiment import is_experiment
 from pybrainmix.r._export import from_anndata
 from pybrainmix.r._from_r import from_r
@@ -37,7 +38,10 @@ def with_our_rules(theirs: Any) -> Any:
     @in_r
     def to_python(sexp: Sexp) -> object:
         if _is_ours(sexp):
-            return to_nearest(sexp)
+            try:
+                return to_nearest(sexp)
+            except ValueError as error:  # such as a SummarizedExperiment of gene counts
+                warn(f"This {sexp.rclass[0]} is left as it is. " + message_of(error))
         if other_rule is None or not isinstance(sexp, ri.SexpS4):
             return theirs.rpy2py(sexp)
         with theirs.context():

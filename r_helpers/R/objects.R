@@ -3,7 +3,7 @@
 make_ranges <- function(chrom, start, end, genome, columns) {
   ranges <- GenomicRanges::GRanges(chrom, IRanges::IRanges(start, end))
   S4Vectors::mcols(ranges) <- as_table(columns)
-  GenomeInfoDb::genome(ranges) <- genome
+  ranges@seqinfo@genome[] <- genome # the package of `genome<-` differs between releases
   ranges
 }
 

@@ -229,7 +229,7 @@ def test_code_in_a_file_is_not_run(r, tmp_path):
         "saveRDS(x, path, compress = FALSE)",
         "saveRDS(x, path, compress = 'bzip2')",
         "saveRDS(x, path, ascii = TRUE)",
-        "saveRDS(x, path, ascii = NA)",
+        "writeBin(serialize(x, NULL, ascii = NA), path)",
         "save(x, file = path, compress = 'xz')",
         "save(x, file = path, ascii = TRUE)",
         "writeBin(serialize(x, NULL, xdr = FALSE), path)",

@@ -55,10 +55,12 @@ def test_lintr(r):
     assert run("Rscript", "-e", code, cwd=ROOT / "r_helpers") == ""
 
 
-def test_the_wheel_carries_working_helpers(tmp_path):
+def test_the_wheel_carries_working_helpers(r, tmp_path):
     pytest.importorskip("hatchling")
     run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT)
     shutil.unpack_archive(next(tmp_path.glob("*.whl")), tmp_path, "zip")
+    requirements = next(tmp_path.glob("*.dist-info/METADATA")).read_text("utf-8")
+    assert ("rpy2-rinterface<3.6.6" in requirements) == r.holds("getRversion() < '4.5'")
     code = """
 import anndata, pandas as pd, pybrainmix as pbm
 print(pbm.__file__, pbm.r.apply(anndata.AnnData(pd.DataFrame({"cg1": 0.5}, ["a"])), "sum"))

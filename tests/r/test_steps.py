@@ -221,6 +221,9 @@ def test_converters_are_scoped_and_left_alone(adata):
         assert ro.r("matrix(1:2, dimnames = list(c('a', 'b'), 'x'))").loc["b", "x"] == 2
         regions = pd.DataFrame({"chrom": ["chr1"], "start": [1], "end": [2]})
         assert ro.r("is.data.frame")(regions)[0]
+        with pytest.warns(UserWarning, match="left as it is"):
+            counts = ro.r("SummarizedExperiment::SummarizedExperiment(diag(9, 2))")
+        assert counts.rclass[0] == "SummarizedExperiment"
         assert isinstance(ro.r("list(1)"), ro.ListVector)
     assert ro.conversion.get_conversion() is before
 
