@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from pybrainmix._core import container, provenance
 from pybrainmix._core.compute import threads
 from pybrainmix._core.genome import Genome, genome_order
-from pybrainmix._core.messages import listing, option, require_choice
+from pybrainmix._core.messages import listing, log, option, require_choice
 from pybrainmix._stats import Array
 from pybrainmix._stats.model.factors import MAX_FACTORS
 from pybrainmix._stats.regions.smoothers import Smoother
@@ -110,9 +110,15 @@ class Fit:
             `inflation` by contrast and cell type, the `genome_build` and the model.
         """
         chosen = None if probes is None else self._places_of(as_list(probes))
-        return self._ask(
+        table = self._ask(
             lambda each: site_table(each, self._probes, chosen, trend=trend, robust=robust)
         )
+        for level, about in table.attrs.get("strata", {None: table.attrs}).items():
+            for contrast, by_type in about["inflation"].items():
+                factors = ", ".join(f"{name} {value:.2f}" for name, value in by_type.items())
+                where = "" if level is None else f" in {level}"
+                log.info("Genomic inflation for %s%s: %s.", contrast, where, factors)
+        return table
 
     @threads.one_blas_thread()
     def regions(

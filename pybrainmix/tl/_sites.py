@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from pybrainmix._core.compute import threads
-from pybrainmix._core.messages import log
 from pybrainmix._stats import Array
 from pybrainmix._stats.model.multiple import inflation
 from pybrainmix._stats.model.sites import SiteModel, arranged, concatenate, p_values
@@ -46,9 +45,6 @@ def site_table(
     )
     each = iter(map(inflation, columns["p_value"]))
     inflated = {c: {name: next(each) for name in study.cell_types} for c in study.contrasts}
-    for contrast, by_type in inflated.items():
-        factors = ", ".join(f"{name} {value:.2f}" for name, value in by_type.items())
-        log.info("Genomic inflation for %s: %s.", contrast, factors)
     table.attrs["inflation"] = inflated
     return table
 
