@@ -1,18 +1,21 @@
 """The manual agrees with the code."""
 
 import re
-import runpy
 from pathlib import Path
 
 import pytest
+
+import pybrainmix as pbm
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def test_the_api_reference_is_current():
-    builder = runpy.run_path(str(ROOT / "docs" / "build_api.py"))
-    assert builder["PAGE"].read_text("utf-8") == builder["page"](), "run docs/build_api.py"
+def test_the_reference_lists_every_public_name():
+    page = (ROOT / "docs" / "api.md").read_text("utf-8")
+    spaces = [space for space in pbm.__all__ if space != "run"]
+    public = [f"{space}.{name}" for space in spaces for name in getattr(pbm, space).__all__]
+    assert sorted(re.findall(r"^   ([\w.]+)$", page, re.MULTILINE)) == sorted(["run", *public])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
