@@ -7,7 +7,8 @@ from pybrainmix.tl._biology.enhancers import enrich_enhancers
 from pybrainmix.tl._biology.enrich import enrich
 from pybrainmix.tl._deconvolve import deconvolve
 from pybrainmix.tl._drivers import drivers
-from pybrainmix.tl._fit import Fit, fit
+from pybrainmix.tl._fit import fit
+from pybrainmix.tl._fitted_model import Fit
 from pybrainmix.tl._meta import meta_analyze, meta_regions
 from pybrainmix.tl._reconstruct import reconstruct
 from pybrainmix.tl._shorthands import bumphunt, calibrate, differential

@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from pybrainmix._core import obs
-from pybrainmix._core.messages import listing, log, require_choice, warn
+from pybrainmix._core.messages import listing, log, require_choice
 from pybrainmix._stats import Array
 from pybrainmix._stats.model.basis import Groups, independent_columns
 from pybrainmix._stats.model.design import Design
@@ -219,14 +219,8 @@ def _say_where_the_effect_holds(
     variable = ":".join(map(str, tested))
     for part in (part for part in interaction if part not in tested):
         other = term(samples, (part,), reference=references)
-        if other.levels or other.values.min() <= 0 <= other.values.max():
-            where = other.levels[0] if other.levels else 0
-            log.info("The effect of %s is that where %s is %s.", variable, part, where)
-        else:
-            warn(
-                f"With an interaction, the effect of {variable} is that where {part} is 0, as in "
-                f"R's lm, and no sample is near that. Subtract a typical value from {part} first."
-            )
+        where = other.levels[0] if other.levels else "at its mean"
+        log.info("The effect of %s is that where %s is %s.", variable, part, where)
 
 
 def _blocks(samples: AnnData, name: str) -> Array | None:

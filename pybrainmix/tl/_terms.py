@@ -1,6 +1,7 @@
 """The terms that analysts write: a column, a table, "age^2" or "dx:sex". No text is evaluated."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from itertools import combinations
 from typing import NamedTuple
@@ -80,7 +81,7 @@ def term(
     parts = name if isinstance(name, tuple) else factors(adata, name)
     references = reference if isinstance(reference, Mapping) else {parts[0].column: reference}
     coded = (_factor_term(adata, part, references.get(part.column), technical) for part in parts)
-    return reduce(_interaction, coded)
+    return next(coded) if len(parts) == 1 else reduce(_interaction, map(_centred, coded))
 
 
 def _factor_term(adata: AnnData, part: Factor, reference: object, technical: bool) -> Term:
@@ -95,6 +96,11 @@ def _factor_term(adata: AnnData, part: Factor, reference: object, technical: boo
         raise ValueError(f"Column {plain.name!r} holds groups, so it cannot be squared.")
     squares = (plain.values - plain.values.mean(axis=0)) ** 2
     return Term(str(part), squares, [f"{label}^2" for label in plain.labels], [])
+
+
+def _centred(part: Term) -> Term:
+    """Within an interaction a number is centred, so that main effects hold at its mean."""
+    return part if part.levels else replace(part, values=part.values - part.values.mean(axis=0))
 
 
 def _interaction(left: Term, right: Term) -> Term:

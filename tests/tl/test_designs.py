@@ -33,6 +33,7 @@ d$male <- as.numeric(d$sex == "M")
 write.csv(data.frame(
   interaction = t_of(fitted(~ dx * sex), "dxMCI:sexM"),
   beside_interaction = t_of(fitted(~ dx * sex), "dxMCI"),
+  beside_slopes = t_of(fitted(~ dx * I(age - mean(age))), "dxMCI"),
   slopes = t_of(fitted(~ age * sex), "age:sexM"),
   square = t_of(fitted(~ age + age2), "age2"),
   beside_square = t_of(fitted(~ dx + age + age2), "dxMCI"),
@@ -79,6 +80,7 @@ CHOSEN = {"covariates": "age", "contrasts": ["AD - MCI", "(AD + MCI)/2 - control
 DESIGNS = {
     "interaction": ("dx:sex", {}),
     "beside_interaction": ("dx", {"covariates": ["dx:sex"]}),
+    "beside_slopes": ("dx", {"covariates": ["dx:age"]}),
     "slopes": ("age:sex", {"covariates": ["sex"]}),
     "square": ("age^2", {"covariates": ["age"]}),
     "beside_square": ("dx", {"covariates": ["age", "age^2"]}),
@@ -184,11 +186,6 @@ def test_dropped_samples_are_named(adata, caplog):
         fit = ols(adata, "dx", covariates="pmi", missing="drop")
     assert "lack of pmi: s0, s9, s18" in caplog.text
     assert fit.sites().attrs["dropped"] == list(adata.obs_names[::9])
-
-
-def test_an_effect_at_an_age_of_zero_is_pointed_out(adata):
-    with pytest.warns(UserWarning, match="where age is 0"):
-        ols(adata, "sex", covariates="age:sex")
 
 
 def test_proportions_that_sum_to_one_are_covariates_too(adata):

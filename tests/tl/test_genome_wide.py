@@ -4,13 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from anndata import AnnData
-from scipy import stats
+from scipy import special, stats
 
 import pybrainmix as pbm
 from benchmarks import genome_wide, studies
 from benchmarks import hard_designs as hard
 from benchmarks.genome_wide import fit, null_rates, ours
 from benchmarks.studies import by_type
+from pybrainmix._stats.model.attribution import Tested as Effect
+from pybrainmix._stats.model.attribution import type_fdr
 from pybrainmix._stats.model.influence import Influence
 from pybrainmix._stats.model.linear import LeastSquares
 
@@ -216,3 +218,19 @@ def test_an_infinite_beta_is_named(probe):
     adata.X[3, probe] = np.inf
     with pytest.raises(ValueError, match=f"beta of s3 at {probe} is infinite"):
         pbm.tl.differential(adata, "group", model="M1")
+
+
+@pytest.mark.parametrize("correlation", [0.1, 0.5])
+def test_the_screened_fdr_holds_in_a_type_without_effects(correlation):
+    rng, one, called = np.random.default_rng(0), np.ones(300), []
+    for _ in range(1500):
+        own, rest = rng.normal(size=(2, 300))
+        # A few sites changed in the other type, near the threshold of the screen.
+        rest[:5] += 3.5
+        shared = correlation * own + np.sqrt(1 - correlation**2) * rest
+        tests = [
+            Effect(z * se, se * one, 2 * special.ndtr(-np.abs(z)))
+            for z, se in ((own, 1), (shared, correlation))
+        ]
+        called.append(type_fdr(*tests, np.inf * one, 2).min() < 0.05)
+    assert np.mean(called) == pytest.approx(0.05, abs=0.015)

@@ -17,7 +17,7 @@ from pybrainmix._stats.model.sites import SiteModel
 from pybrainmix._stats.regions.pooled import Member, PooledModel
 from pybrainmix._stats.regions.runs import Runs, bounds, members
 from pybrainmix.tl._analysis import Analysis
-from pybrainmix.tl._fit import Fit
+from pybrainmix.tl._fitted_model import Fit
 from pybrainmix.tl._meta import cohorts
 from pybrainmix.tl._meta.align import Effects, site_codes
 from pybrainmix.tl._meta.positions import annotation
