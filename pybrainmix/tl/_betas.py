@@ -23,6 +23,7 @@ Scale = Literal["beta", "m"]
 
 # A beta of 0 or 1 has no M-value, so it counts as this far from the end.
 _EDGE = 1e-3
+_STRAY = 0.01
 
 
 class _InfiniteError(ValueError):
@@ -52,7 +53,7 @@ class Betas:
             values = _work(np.asarray, self.rows, "beta", None, 0, values)
         except _InfiniteError as error:
             raise self._named(error, [columns]) from None
-        container.require_beta_scale(values)
+        _require_betas(values[:, :: 1 + len(columns) // 2000])
         return values
 
     def over_blocks(
@@ -115,6 +116,11 @@ def _work(
     return kernel(on_scale(values, scale), *(extras[block] if extras else ()))
 
 
+def _require_betas(values: Array) -> None:
+    """Refuse a sample on another scale. A stray value, as a batch correction may leave, is not."""
+    container.require_beta_scale(values[(np.abs(values - 0.5) > 1).mean(axis=1) > _STRAY])
+
+
 def on_scale(betas: Array, scale: Scale) -> Array:
     """Return betas as they are, or as M-values."""
     if scale == "beta":
@@ -141,5 +147,5 @@ def sample_of_probes(betas: Matrix, count: int = 2000) -> Array:
     starts = evenly(np.arange(0, betas.shape[1], count // 7 + 1), 7)
     columns = (starts[:, None] + np.arange(count // 7 + 1)).ravel()
     values = blocks.take_probes(betas, columns[columns < betas.shape[1]])
-    container.require_beta_scale(values)
+    _require_betas(values)
     return values

@@ -91,7 +91,7 @@ class _NullMaker:
         else:
             signs = rng.choice(np.array([-1, 1], np.float32), self._blocks.max() + 1)
             dealt = self._residuals * signs[self._blocks, None]
-        # Corrected betas, too, may stray this far.
+        # Farther out they would not pass for betas.
         return np.clip(self._explained + dealt * self._spreads, -0.5, 1.5)
 
 

@@ -44,7 +44,9 @@ def test_gaps_flat_probes_and_double_precision(design):
     assert sites["p_value"][60 : adata.n_vars].between(0, 1).all()
     assert sites["p_value"].min() > 1e-5 or "block" not in design
     assert fit.regions(n_resamples=30)["fwer"].between(0, 1).all()
-    assert fit.calibrate(n_resamples=2)["false_positive_rate"].between(0.01, 0.1).all()
+    rates = fit.calibrate(n_resamples=2)["false_positive_rate"]
+    # M1 takes the groups' difference in composition for effects.
+    assert rates.between(*(0.2, 1) if design.get("model") == "M1" else (0.01, 0.1)).all()
 
 
 @pytest.mark.parametrize(("cases", "controls"), [(1, 5), (2, 2), (3, 3)])
@@ -65,3 +67,12 @@ def test_an_effect_beyond_the_range_of_floats_keeps_its_standard_error():
     top = pbm.tl.differential(adata, "group", model="M3").iloc[0]
     assert top["p_value"] == top["fdr"] == 0
     assert 0 < top["se"] < 0.001
+
+
+def test_a_stray_value_is_no_other_scale_but_a_whole_sample_is():
+    adata = study(400)
+    adata.X[0, :3] = -0.6
+    assert pbm.tl.differential(adata, "group")["p_value"].notna().all()
+    adata.X[0] *= 100
+    with pytest.raises(ValueError, match="percentages"):
+        pbm.tl.fit(adata, "group")
