@@ -27,6 +27,14 @@ Manifest = Annotated[
     str | None,
     typer.Option(help="Illumina's CSV file, or 27K, 450K, EPIC or EPICv2 to download one."),
 ]
+Manifests = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--manifest",
+        help="Illumina's CSV file, or 27K, 450K, EPIC or EPICv2 to download one. Repeat it for "
+        "IDAT files of several arrays.",
+    ),
+]
 SampleSheet = Annotated[
     Path | None, typer.Option(help="The samples' table. An IDAT folder is searched for one.")
 ]

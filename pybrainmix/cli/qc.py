@@ -6,7 +6,7 @@ from pybrainmix.cli import options
 def qc(
     source: options.Input,
     out: options.OutFolder,
-    manifest: options.Manifest = None,
+    manifest: options.Manifests = None,
     sample_sheet: options.SampleSheet = None,
     name: options.Name = None,
     scale: options.Scale = None,

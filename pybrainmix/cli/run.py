@@ -80,11 +80,19 @@ def run(
         str | None,
         typer.Option(metavar="COLUMN", help="The cell type of sorted nuclei, to test within each."),
     ] = None,
+    normalize: Annotated[
+        str | None,
+        typer.Option(
+            metavar="METHOD",
+            help="dasen, adjusted-dasen, funnorm, bmiq, noob or none.  [default: dasen, adjusted "
+            "unless the samples are all of one sex]",
+        ),
+    ] = None,
     keep_masked_probes: Annotated[
         bool,
         typer.Option("--keep-masked-probes", help="Test cross-hybridising and SNP probes too."),
     ] = False,
-    manifest: options.Manifest = None,
+    manifest: options.Manifests = None,
     sample_sheet: options.SampleSheet = None,
     name: options.Name = None,
     scale: options.Scale = None,
@@ -134,6 +142,7 @@ def run(
         cell_types=_cell_types(cell_types),
         panel=panel or None,
         sorted=sorted,
+        normalize=normalize,
         keep_masked_probes=keep_masked_probes,
         manifest=manifest,
         sample_sheet=sample_sheet,

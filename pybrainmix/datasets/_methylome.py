@@ -1,6 +1,7 @@
 """The simulated biology: each cell type's betas, how donors vary, and the planted regions."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from scipy.special import expit
 
 from pybrainmix._core.genome import genome_order
 from pybrainmix._core.messages import require_choice
+from pybrainmix._core.probes import base_names, site_names
 from pybrainmix._stats import Array
 from pybrainmix._stats.regions.runs import bounds
 
@@ -48,10 +50,15 @@ class Methylome:
         mean = self.profiles.mean(axis=0)
         self._sd[:] = self._spread * 2 * np.sqrt(mean * (1 - mean))
 
+    @cached_property
+    def sites(self) -> pd.Index:
+        """The names by which panels know the probes."""
+        return site_names(self.var.index, self.var.get("older_name"))
+
     def adopt(self, means: pd.DataFrame) -> None:
         """Give the cell types a panel's means at its markers."""
-        columns = self.var.index.get_indexer(means.index)
-        self.profiles[:, columns[columns >= 0]] = means.to_numpy()[columns >= 0].T
+        rows = means.index.get_indexer(self.sites)
+        self.profiles[:, rows >= 0] = means.to_numpy()[rows[rows >= 0]].T
         self._set_sd()
 
     def markers(self) -> pd.DataFrame:
@@ -73,7 +80,11 @@ class Methylome:
         """Plant regions in autosomal clusters without markers, and return their table."""
         genome = self._genome
         edges = bounds(genome.cluster)
-        barred = (self.var.index.isin(avoid) | self.var["chrom"].isin(["chrX", "chrY"])).to_numpy()
+        barred = (
+            self.sites.isin(avoid)
+            | base_names(self.var.index).isin(avoid)
+            | self.var["chrom"].isin(["chrX", "chrY"])
+        ).to_numpy()
         free = np.bincount(genome.cluster, barred[genome.columns]) == 0
         candidates = np.flatnonzero(free & (np.diff(edges) >= _SMALLEST_REGION))
         names = [name for name, count in counts.items() for _ in range(count)]

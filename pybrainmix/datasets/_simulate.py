@@ -14,6 +14,7 @@ from pybrainmix._core.compute import threads
 from pybrainmix._core.files import PathLike
 from pybrainmix._core.manifest import Manifest, ManifestLike
 from pybrainmix._core.obs import control_first
+from pybrainmix._core.probes import base_names
 from pybrainmix._core.signals import Scan, from_scans
 from pybrainmix._manifests import load_manifest
 from pybrainmix._stats import Array
@@ -242,7 +243,7 @@ def _cell_types(
     panel = panels.load(panel) if isinstance(panel, str) else panel
     if (
         set(panel.classes.values()) != {"neuron", "glia"}
-        or not panel.means.index.isin(var.index).any()
+        or not panel.means.index.isin(base_names(var.index)).any()
     ):
         raise ValueError(
             f"Panel {panel.name} must class its types as neurons and glia, and manifest= must be "

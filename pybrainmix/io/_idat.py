@@ -1,7 +1,7 @@
 """Reading a cohort of IDAT files."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -73,8 +73,22 @@ def read_idat(
     folders = _folders(path)
     files = files_below(folders)
     sheet = _sheet(sample_sheet, files, encoding)
-    cohort = find_cohort(files, sheet)
-    headers, array = _check(cohort, None if manifest is None else load_manifest(manifest), folders)
+    arguments = {"sample_sheet": _named(sample_sheet), "manifest": _named(manifest)}
+    given = None if manifest is None else load_manifest(manifest)
+    return read_cohort(find_cohort(files, sheet), sheet, given, folders, engine, store, arguments)
+
+
+def read_cohort(
+    cohort: Cohort,
+    sheet: pd.DataFrame | None,
+    manifest: Manifest | None,
+    folders: list[Path],
+    engine: Engine,
+    store: PathLike | None,
+    arguments: Mapping[str, object],
+) -> AnnData:
+    """Read scans of one array, which the sheet's rows describe in order."""
+    headers, array = _check(cohort, manifest, folders)
     # Files of one size nearly always have the same addresses, which spares a pass over them.
     alike = len({header.n_addresses for header in headers}) == 1
     layout, addresses = common_layout(headers[:1] if alike else headers, array)
@@ -82,12 +96,7 @@ def read_idat(
         warn_of_rowless(cohort.files_without_rows)
     stated = pd.DataFrame(index=cohort.names) if sheet is None else sheet.set_axis(cohort.names)
     obs = control_first(with_slide_positions(stated))
-    arguments = {
-        "path": folders,
-        "sample_sheet": _named(sample_sheet),
-        "manifest": _named(manifest),
-    }
-    record = partial(provenance.record, name="read_idat", arguments=arguments)
+    record = partial(provenance.record, name="read_idat", arguments={"path": folders, **arguments})
 
     def natively(layout: Layout, addresses: Array) -> AnnData:
         # Workers on a cluster have their own working folder.

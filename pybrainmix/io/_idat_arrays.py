@@ -14,8 +14,8 @@ from pybrainmix._stats import Array
 from pybrainmix.io._idat_format import Header, damaged, read_vectors
 
 # Early EPIC scans lack 2% of the later manifests' probes; another array lacks far more.
-_MIN_COVERAGE = 0.9
-_APART = "Read each array on its own, then combine them with pp.merge."
+MIN_COVERAGE = 0.9
+_APART = "Read each array on its own and combine them with pp.merge, or let `run` do so."
 
 
 def array_faults(headers: Sequence[Header], manifest: Manifest | None) -> list[str]:
@@ -56,7 +56,7 @@ def common_layout(headers: Sequence[Header], manifest: Manifest) -> tuple[Layout
         if (np.diff(np.sort(addresses)) == 0).any():
             raise damaged(files[0].path, "holds an address twice")
         layout = Layout(manifest, addresses)
-        if layout.coverage < _MIN_COVERAGE:
+        if layout.coverage < MIN_COVERAGE:
             faults.append(f"{_names(files)}: only {layout.coverage:.0%}")
         common = common[np.isin(common, addresses)] if sizes else addresses
         sizes.append(len(layout.var))

@@ -43,7 +43,8 @@ def merge(*cohorts: AnnData | Iterable[AnnData], mask: bool = True) -> AnnData:
     if len(given) < 2 or not all(isinstance(a, AnnData) for a in given):
         raise ValueError("merge needs at least two AnnData objects.")
     labels, numbers = _cohort_labels(given)
-    samples = _samples(given, labels)
+    arrays = [x for a in given for x in a.obs.get("array", [provenance.info(a)["array"]] * a.n_obs)]
+    samples = stacked_samples(given, array=arrays, cohort=labels)
     sites = [site_names(a.var_names, a.var.get("older_name")) for a in given]
     shared = _shared_sites(given, sites, mask)
     parts = [
@@ -95,20 +96,19 @@ def _numbers_in(cohort: AnnData) -> list[str]:
     return merges[-1].get("numbered", [str(i + 1) for i in range(len(merges[-1]["cohorts"]))])
 
 
-def _samples(cohorts: Sequence[AnnData], labels: Sequence[object]) -> pd.DataFrame:
+def stacked_samples(cohorts: Sequence[AnnData], **added: Iterable[object]) -> pd.DataFrame:
+    """Return every column of the cohorts' `obs`, with the added ones first."""
     names = pd.Index(np.concatenate([a.obs_names for a in cohorts]))
     if not names.is_unique:
         raise ValueError(
             f"These samples are in more than one cohort: {listing(names[names.duplicated()])}. "
             "Rename them, or leave them out of one."
         )
-    rows = [
-        {"array": provenance.info(cohort)["array"], "cohort": None, **row}
-        for cohort in cohorts
-        for row in cohort.obs.to_dict("index").values()
-    ]
-    for row, label in zip(rows, labels, strict=True):
-        row["cohort"] = label
+    rows = [row for cohort in cohorts for row in cohort.obs.to_dict("index").values()]
+    for name, values in reversed(added.items()):
+        rows = [
+            {name: value} | row | {name: value} for row, value in zip(rows, values, strict=True)
+        ]
     merged = obs.storable(pd.DataFrame(rows, names, dtype=object))
     for name in merged:
         dtypes = [cohort.obs.dtypes.get(name) for cohort in cohorts]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import pandas as pd
 from anndata import AnnData
@@ -17,11 +17,21 @@ from pybrainmix.tl._deconvolve import column_names
 from pybrainmix.tl._design import Model, Options
 from pybrainmix.tl._samples import Missing, studies
 
+Normalisation = Literal["dasen", "adjusted_dasen", "funnorm", "bmiq", "noob", "none"]
+
 SORTING = "sorting"
 """The check that `run` adds to those of `pp.qc`."""
 FROM_ALL_MODELS = "best_estimates", "model_proportions", "model_cetygo"
 """The tables that take every published brain model."""
 _ESTIMATES = "proportions", "cetygo", *FROM_ALL_MODELS
+
+
+def normalisation(name: str) -> Normalisation:
+    """Read a method's name in any case, and with or without a mark between its words."""
+    known: dict[str, Normalisation] = {obs.plain_name(x): x for x in get_args(Normalisation)}
+    if obs.plain_name(name) not in known:
+        require_choice("normalisation", name, known.values())
+    return known[obs.plain_name(name)]
 
 
 def estimates_in(terms: list[str]) -> set[str]:
@@ -75,6 +85,8 @@ class Analysis:
     sorted: str | None = None
     panel: Panel | None = None
     """By default the input's own proportions, or else the first brain model."""
+    normalize: Normalisation | None = None
+    """By default dasen, adjusted where the sexes are mixed, and only for raw intensities."""
     keep_masked_probes: bool = False
     n_resamples: int = 1000
     seed: int = 0

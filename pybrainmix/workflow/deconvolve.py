@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from anndata import AnnData
 
-from pybrainmix import tl
+from pybrainmix import pp, tl
 from pybrainmix._core.messages import log
 from pybrainmix.panels._estimate import Estimator
 from pybrainmix.panels._published import BRAIN_MODELS
@@ -41,7 +41,8 @@ def _estimates(source: Source, panel: str, solver: dict[str, Any]) -> list[pd.Da
     run_all = panel.lower() == ALL_MODELS
     chosen = Estimator.of(source.panel(BRAIN_MODELS[0] if run_all else panel), **solver).panel
     adata = preprocessing.filtered(source.read(), source.engine)
-    preprocessing.normalise(adata, source.engine)
+    if preprocessing.has_raw_intensities(adata):
+        pp.dasen(adata, engine=source.engine)
     tl.deconvolve(adata, ALL_MODELS if run_all else chosen, **solver)
     return _tables(adata, run_all)
 

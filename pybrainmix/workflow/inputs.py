@@ -1,6 +1,7 @@
 """Reading whatever a command is given."""
 
 import os
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -16,13 +17,16 @@ from pybrainmix._core.compute import blocks
 from pybrainmix._core.container import Scale
 from pybrainmix._core.engines import Engine
 from pybrainmix._core.files import PathLike
-from pybrainmix._core.manifest import ManifestLike
+from pybrainmix._core.manifest import Manifest, ManifestLike
 from pybrainmix._core.messages import option
+from pybrainmix._core.samples import warn_of_rowless
 from pybrainmix._manifests import load_manifest
 from pybrainmix._robjects.files import SUFFIXES
 from pybrainmix.io._h5ad import read_h5ad
-from pybrainmix.io._idat_files import files_below, find_cohort
+from pybrainmix.io._idat import read_cohort
+from pybrainmix.io._idat_files import Cohort, files_below, find_cohort
 from pybrainmix.io._idat_format import read_header
+from pybrainmix.io._idat_split import Scans, split_by_array
 from pybrainmix.io._sample_table import with_samples
 from pybrainmix.io._sheet import find_sample_sheet
 from pybrainmix.panels import Panel
@@ -38,7 +42,7 @@ class Source:
     """A command's input, with the options that say how to read it."""
 
     given: PathLike | AnnData
-    manifest: ManifestLike | None = None
+    manifest: ManifestLike | Sequence[ManifestLike] | None = None
     sample_sheet: PathLike | None = None
     engine: Engine = "native"
     name: str | None = None
@@ -117,6 +121,42 @@ class Source:
 
         return needed * _BYTES_PER_READING > MEMORY_LIMIT
 
+    @property
+    def _manifests(self) -> Sequence[ManifestLike]:
+        if isinstance(self.manifest, str | os.PathLike | Manifest):
+            return [self.manifest] if self.manifest else []
+        return self.manifest or []
+
+    @property
+    def _manifest(self) -> ManifestLike | None:
+        if len(self._manifests) > 1:
+            raise ValueError(
+                "Several manifests are for IDAT files of several arrays. Pass "
+                + option("manifest")
+                + " once."
+            )
+        return next(iter(self._manifests), None)
+
+    def by_array(self) -> dict[str, Callable[[Path | None], AnnData]]:
+        """Return a function like `read` for each array, if these are IDAT files of several."""
+        if self.kind != "idat" or self.name or self.scale:
+            return {}
+        sheet = self.samples()
+        cohort = find_cohort(files_below([self.path]), sheet)
+        arrays = split_by_array(cohort, [load_manifest(given) for given in self._manifests])
+        if arrays and cohort.files_without_rows:
+            warn_of_rowless(cohort.files_without_rows)
+
+        def read(scans: Scans, store: Path | None) -> AnnData:
+            files = [file for row in scans.rows for file in cohort.files[2 * row : 2 * row + 2]]
+            return read_cohort(
+                Cohort([cohort.names[row] for row in scans.rows], files),
+                None if sheet is None else sheet.iloc[scans.rows],
+                *(scans.manifest, [self.path], self.engine, store, {"manifest": scans.label}),
+            )
+
+        return {scans.label: partial(read, scans) for scans in arrays}
+
     def read(self, store: Path | None = None) -> AnnData:
         """Read the input. IDAT files go into `store`, if one is given."""
         if self.name and self.kind != "r":
@@ -132,7 +172,7 @@ class Source:
             return io.read_idat(
                 self.path,
                 sample_sheet=self.sample_sheet,
-                manifest=self.manifest,
+                manifest=self._manifest,
                 engine=self.engine,
                 store=store,
                 encoding=self.encoding,
@@ -141,7 +181,7 @@ class Source:
             reader = partial(io.read_rds, name=self.name) if self.kind == "r" else io.read_table
             return reader(
                 self.path,
-                manifest=self.manifest,
+                manifest=self._manifest,
                 samples=self.sample_sheet,
                 scale=self.scale,
                 encoding=self.encoding,
@@ -152,8 +192,8 @@ class Source:
         """Add what the sample sheet and the manifest know to a stored object."""
         if self.sample_sheet:
             adata = with_samples(adata, self.sample_sheet, self.encoding)
-        if self.manifest:
-            manifest = load_manifest(self.manifest)
+        if given := self._manifest:
+            manifest = load_manifest(given)
             if "pos" not in adata.var:
                 provenance.update(adata, array=manifest.array, genome_build=manifest.genome_build)
             adata.var = container.with_manifest(adata.var, manifest)

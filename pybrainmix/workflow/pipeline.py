@@ -2,9 +2,10 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -13,17 +14,19 @@ from anndata import AnnData
 from pybrainmix import io, pp
 from pybrainmix._core import container, obs
 from pybrainmix._core.compute import blocks
-from pybrainmix._core.engines import require_engine
-from pybrainmix._core.messages import log, option
+from pybrainmix._core.engines import Engine, require_engine
+from pybrainmix._core.messages import log, message_of, option
 from pybrainmix.io._h5ad import write_h5ad
 from pybrainmix.io._zarr import write_annotations
 from pybrainmix.panels._published import BRAIN_MODELS, resolve
 from pybrainmix.tl._betas import sample_of_probes
-from pybrainmix.workflow import masking, preprocessing, proportions, sorted_nuclei, strata
+from pybrainmix.workflow import arrays, masking, preprocessing, proportions, sorted_nuclei, strata
 from pybrainmix.workflow.analysis import SORTING, Analysis, Checks
+from pybrainmix.workflow.arrays import Prepared
 from pybrainmix.workflow.effects import find_effects
 from pybrainmix.workflow.folder import QC_FILES, RUN_FILES, Draft, require_apart, result_folder
 from pybrainmix.workflow.inputs import Source
+from pybrainmix.workflow.normalising import normalised
 from pybrainmix.workflow.outputs import self_described, write_csv
 from pybrainmix.workflow.report import write_report
 from pybrainmix.workflow.results import Results
@@ -57,21 +60,8 @@ def execute(
         stack.enter_context(_cluster(scheduler))
         stack.enter_context(_scratch(draft.scratch))
 
-        adata = _read(source, out, on_disk)
-        _check_samples(adata, analysis, checks)
-        is_masking = analysis and not analysis.keep_masked_probes
-        masked = masking.unreliable(adata) if is_masking else adata.var_names[:0]
-        if checks.for_qc or not (preprocessing.has_had(adata, "qc") and "qc_pass" in adata.obs):
-            pp.qc(adata, **checks.for_qc)
-        screened = _thumbnail(adata)
-
-        if analysis:
-            # One name throughout, so that each copy of the matrices is freed as the next is made.
-            adata = preprocessing.without_failures(adata)
-            adata = preprocessing.filtered(adata, source.engine)
-            if analysis.sorted and SORTING not in checks.skip:
-                adata = sorted_nuclei.well_sorted(adata, analysis.sorted, checks.donor, screened)
-            preprocessing.normalise(adata, source.engine, within=analysis.sorted)
+        store = out / _RAW_STORE if on_disk else None
+        adata, screened, masked = _prepare_all(source, store, analysis, checks)
         adata.obs = obs.control_first(obs.storable(adata.obs))
         if on_disk:
             with draft.file("data.zarr") as path:
@@ -84,7 +74,7 @@ def execute(
             if not analysis.sorted and SORTING not in checks.skip:
                 sorted_nuclei.refuse_by_purity(adata)
             masking.mark(adata, masked)
-            tested = find_effects(adata, analysis, checks)
+            tested = find_effects(adata, arrays.allowing_for_array(adata, analysis), checks)
         results = Results(adata, screened, said, source.label, tested)
         _write(results, draft)
     if on_disk:
@@ -135,14 +125,54 @@ def _stays_on_disk(source: Source, asked: bool | None, scheduler: str | None) ->
     return asked
 
 
-def _read(source: Source, out: Path, on_disk: bool) -> AnnData:
-    if not on_disk:
-        adata = source.read()
-        return adata.to_memory() if source.is_lazy else adata
-    log.info("Working out of core.")
-    # A half-read store is resumed. A whole one may be of other files, so it is read anew.
-    shutil.rmtree(out / _RAW_STORE, ignore_errors=True)
-    return source.read(out / _RAW_STORE)
+def _prepare_all(
+    source: Source, store: Path | None, analysis: Analysis | None, checks: Checks
+) -> Prepared:
+    """Read and preprocess the input, an array at a time. Out of core, scans go into `store`."""
+    if store:
+        log.info("Working out of core.")
+        # A half-read store is resumed. A whole one may be of other files, so it is read anew.
+        shutil.rmtree(store, ignore_errors=True)
+
+    def read_whole() -> AnnData:
+        adata = source.read(store)
+        _check_samples(adata, analysis, checks)
+        return adata.to_memory() if source.is_lazy and not store else adata
+
+    if not (readers := source.by_array()):
+        return _prepare(read_whole, source.engine, analysis, checks)
+    if store:
+        store.mkdir()
+    parts: dict[str, Prepared] = {}
+    for label, read in readers.items():
+        log.info("Preprocessing the samples on %s.", label)
+        try:
+            own = partial(read, store and store / f"{len(parts)}.zarr")
+            parts[label] = _prepare(own, source.engine, analysis, checks)
+        except ValueError as error:
+            raise ValueError(f"On {label}: " + message_of(error)) from error
+    return arrays.joined(parts)
+
+
+def _prepare(
+    read: Callable[[], AnnData], engine: Engine, analysis: Analysis | None, checks: Checks
+) -> Prepared:
+    # One name throughout, so that each copy of the matrices is freed as the next is made.
+    adata = read()
+    is_masking = analysis and not analysis.keep_masked_probes
+    masked = masking.unreliable(adata) if is_masking else adata.var_names[:0]
+    if checks.for_qc or not (preprocessing.has_had(adata, "qc") and "qc_pass" in adata.obs):
+        pp.qc(adata, **checks.for_qc)
+    screened = _thumbnail(adata)
+    if analysis:
+        adata = preprocessing.without_failures(adata)
+        adata = preprocessing.filtered(adata, engine)
+        if analysis.sorted and SORTING not in checks.skip:
+            adata = sorted_nuclei.well_sorted(adata, analysis.sorted, checks.donor, screened)
+        adata, unfitted = normalised(adata, analysis.normalize, engine, analysis.sorted)
+        if unfitted:
+            screened.obs["qc_not_normalised"] = screened.obs_names.isin(unfitted)
+    return Prepared(adata, screened, masked)
 
 
 def _thumbnail(adata: AnnData) -> AnnData:

@@ -1,4 +1,4 @@
-"""From raw data to normalised betas. Each step is skipped where the input has it behind it."""
+"""What comes before normalisation. Each step is skipped where the input has it behind it."""
 
 import numpy as np
 from anndata import AnnData
@@ -38,11 +38,10 @@ def filtered(adata: AnnData, engine: Engine) -> AnnData:
     return adata
 
 
-def normalise(adata: AnnData, engine: Engine, within: str | None = None) -> None:
-    """Apply dasen, where there are raw intensities."""
+def has_raw_intensities(adata: AnnData) -> bool:
+    """Tell whether there is anything to normalise unasked, or else say why not."""
     if done := provenance.normalisations(adata):
         log.info("The data is normalised already (%s).", ", ".join(done))
-    elif "meth" in adata.layers:
-        pp.dasen(adata, groupby=within, engine=engine)
-    else:
+    elif "meth" not in adata.layers:
         log.info("The data holds no intensities, so its betas are taken as they are.")
+    return not done and "meth" in adata.layers

@@ -60,9 +60,12 @@ class Results:
         samples, reasons = self.screened.obs, pp.qc_summary(self.screened).failed
         names = samples.index[~samples["qc_pass"].astype(bool)]
         failed = {name: "; ".join(reasons.get(name, ["qc_pass is false"])) for name in names}
-        unsorted = sorted_nuclei.failures(samples)
+        causes = sorted_nuclei.failures(samples)
+        if "qc_not_normalised" in samples:
+            unfitted = samples.index[samples["qc_not_normalised"].isin([True])]
+            causes |= dict.fromkeys(unfitted, "the normalisation could not be fitted")
         for name in samples.index.difference(self.adata.obs_names, sort=False):
-            failed.setdefault(name, unsorted.get(name, "too many undetected probes for pfilter"))
+            failed.setdefault(name, causes.get(name, "too many undetected probes for pfilter"))
         return failed
 
     @property

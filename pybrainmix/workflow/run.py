@@ -1,6 +1,6 @@
 """`pybrainmix.run`: the main job."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from pybrainmix.tl._composition import CellTypes
 from pybrainmix.tl._design import Model
 from pybrainmix.tl._samples import Missing
 from pybrainmix.tl._terms import Names, as_list
-from pybrainmix.workflow.analysis import Analysis, Checks
+from pybrainmix.workflow.analysis import Analysis, Checks, normalisation
 from pybrainmix.workflow.inputs import Source
 from pybrainmix.workflow.pipeline import execute
 from pybrainmix.workflow.results import Results
@@ -41,8 +41,9 @@ def run(
     cell_types: CellTypes = None,
     panel: Panel | PathLike | None = None,
     sorted: str | None = None,
+    normalize: str | None = None,
     keep_masked_probes: bool = False,
-    manifest: ManifestLike | None = None,
+    manifest: ManifestLike | Sequence[ManifestLike] | None = None,
     sample_sheet: PathLike | None = None,
     name: str | None = None,
     scale: Scale | None = None,
@@ -69,7 +70,8 @@ def run(
     ----------
     input
         An IDAT folder, a table, an R file, an h5ad file, a zarr store, or an AnnData, which is
-        not changed.
+        not changed. IDAT files of several arrays are preprocessed apart and merged, with the array
+        as a technical term; `manifest` may then be a list.
     variable, covariates, technical, reference, contrasts, by, missing, cell_types
         As in `tl.fit`. Covariates such as "best_estimates" and "cetygo" are computed if need be.
     out
@@ -90,6 +92,9 @@ def run(
     sorted
         The column that names the cell type of sorted nuclei. The sort is checked, and each type
         is normalised and tested on its own.
+    normalize
+        "dasen", "adjusted_dasen", "funnorm", "bmiq", "noob" or "none". By default raw intensities
+        get dasen: adjusted dasen, unless the samples are all of one sex.
     keep_masked_probes
         Test the cross-hybridising and SNP probes too.
     manifest, sample_sheet, name, scale, encoding
@@ -130,6 +135,7 @@ def run(
             test_scale=test_scale,
             sorted=sorted,
             panel=None if panel is None else source.panel(panel),
+            normalize=None if normalize is None else normalisation(normalize),
             keep_masked_probes=keep_masked_probes,
             n_resamples=resamples,
             seed=seed,

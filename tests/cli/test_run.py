@@ -47,7 +47,7 @@ def steps(path):
 def test_run_gives_what_the_functions_give(run, study, tmp_path, engine):
     assert run("--covariates", "age,sex", "--engine", engine) == 0
     adata = pbm.pp.pfilter(study.raw())
-    pbm.pp.dasen(adata)
+    pbm.pp.adjusted_dasen(adata)
     pbm.tl.deconvolve(adata, study.panel)
     sites = pbm.tl.differential(adata, "diagnosis", covariates=["age", "sex"])
 

@@ -138,3 +138,11 @@ def test_positions_tell_which_real_probes_were_renamed(published_450k, data):
 def test_contigs_of_the_sex_chromosomes_count_as_theirs():
     var = pd.DataFrame({"chrom": ["chrX_KI270881v1_alt", "Y", "chr1", "chrUn_X", None]})
     assert probes.on_chromosomes(var, "X", "Y").tolist() == [True, True, False, False, False]
+
+
+def test_simulated_epicv2_takes_a_panel_by_base_name():
+    old = pbm.datasets.simulate(2, 400)
+    manifest = replace(old.manifest, probes=old.manifest.probes.add_suffix("_TC21", axis=0))
+    new = pbm.datasets.simulate(2, manifest=manifest, panel=old.panel, regions={}, seed=1)
+    markers = new.profiles.loc[old.panel.means.index + "_TC21"]
+    np.testing.assert_allclose(markers, old.panel.means, atol=1e-6)

@@ -155,7 +155,7 @@ def test_real_sorted_nuclei(data, run):
     results = run(adata, "age", sorted="kind").results
     assert "nearest to A" in results.left_out[wrong]
     by_hand = adata[~adata.obs_names.isin(results.left_out)].copy()
-    pbm.pp.dasen(by_hand, groupby="kind")
+    pbm.pp.adjusted_dasen(by_hand, groupby="kind")
     by_hand = pbm.pp.filter_probes(by_hand, sex_chromosomes=False, non_cpg=False)
     for kind in "AB":
         expected = pbm.tl.differential(by_hand[by_hand.obs["kind"] == kind], "age", model="M1")
@@ -173,7 +173,7 @@ def test_sorted_types_within_strata(study, run):
     assert sites.groupby(["stratum", "cell_type"], observed=True).ngroups == 6
     assert set(sites["cell_type"]) == set(study.panel.cell_types)
     assert sites.attrs["block"] is None
-    assert [step.name for step in steps][2:5] == ["pfilter", "check_sorting", "dasen"]
+    assert [step.name for step in steps][2:5] == ["pfilter", "check_sorting", "adjusted_dasen"]
     fit, _ = fit_again(anndata.read_h5ad(report.folder / "data.h5ad"))
     np.testing.assert_array_equal(fit.sites()["t"], sites["t"])
     assert "age in south: λ is" in report.finding("inflation")
