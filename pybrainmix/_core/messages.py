@@ -69,7 +69,9 @@ def for_command_line(said: object) -> str:
 def warn(message: str) -> None:
     """Issue a UserWarning that points at the caller's line, outside this package."""
     level, frame = 1, sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("pybrainmix."):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(
+        ("pybrainmix.", "contextlib")
+    ):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, UserWarning, stacklevel=level)
 

@@ -50,7 +50,7 @@ def learn(study: Study, betas: Array, scale: Scale, max_factors: int, ranks: Arr
         n_units = len(betas) if study.blocks is None else study.blocks.max() + 1
         design = with_hidden_factors(design, values, max_factors, n_units)
     if design.n_factors:
-        log.info("The model adjusts for %d hidden factors.", design.n_factors)
+        log.info("Hidden factors that the model adjusts for: %d.", design.n_factors)
 
     designs = [design, factors_for_resampling(design)]
     if change is not None:

@@ -93,3 +93,10 @@ def test_it_works_out_of_core(adata, tmp_path):
     )
     np.testing.assert_allclose(on_disk.sites()["t"], in_memory.sites()["t"], atol=1e-5)
     np.testing.assert_allclose(*(f.regions(n_resamples=49)["fwer"] for f in (on_disk, in_memory)))
+
+
+def test_a_warning_points_at_the_users_line(adata):
+    adata.obs["slide"] = adata.obs["group"] + (np.arange(80) // 40).astype(str)
+    with pytest.warns(UserWarning, match="differs between slides") as said:
+        pbm.tl.fit(adata, "group", model="M1")
+    assert said[0].filename == __file__
