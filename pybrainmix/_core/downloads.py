@@ -3,8 +3,9 @@
 import hashlib
 import os
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,18 @@ _PAUSES = 0.5, 2, 6
 _TIMEOUT = 10, 30
 # A host that no attempt reached gets one attempt a file until it answers, so offline work is quick.
 _unreachable: set[str] = set()
+_is_optional: ContextVar[bool] = ContextVar("is_optional", default=False)
+_OPTIONAL_TIMEOUT = 4, 30
+
+
+@contextmanager
+def one_attempt() -> Iterator[None]:
+    """Give up at once on the files that the work can do without."""
+    token = _is_optional.set(True)
+    try:
+        yield
+    finally:
+        _is_optional.reset(token)
 
 
 def cache_folder() -> Path:
@@ -81,9 +94,10 @@ class Download:
         import requests
 
         log.info("Downloading %s.", self.url)
-        for pause in (*(() if HOST in _unreachable else _PAUSES), None):
+        timeout = _OPTIONAL_TIMEOUT if _is_optional.get() else _TIMEOUT
+        for pause in (*(() if HOST in _unreachable or _is_optional.get() else _PAUSES), None):
             try:
-                reply = requests.get(self.url, timeout=_TIMEOUT)
+                reply = requests.get(self.url, timeout=timeout)
             except requests.RequestException as error:
                 # requests marks a fault of the address itself as a ValueError.
                 failure, may_pass = type(error).__name__, not isinstance(error, ValueError)

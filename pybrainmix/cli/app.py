@@ -11,7 +11,7 @@ from pybrainmix._core.messages import for_command_line
 from pybrainmix.cli.options import Quiet
 from pybrainmix.workflow.running import Terminated, running
 
-COMMANDS = "run", "meta", "qc", "deconvolve", "convert", "demo", "doctor"
+COMMANDS = "run", "meta", "enrich", "qc", "deconvolve", "convert", "demo", "doctor"
 
 app = typer.Typer(
     add_completion=False,

@@ -1,6 +1,6 @@
 """Fitting the model once, to the samples and probes that can be trusted."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,8 @@ from pybrainmix.tl._betas import sample_of_probes
 from pybrainmix.tl._samples import complete_rows
 from pybrainmix.workflow import donors, proportions, strata
 from pybrainmix.workflow.analysis import Analysis, Checks
+from pybrainmix.workflow.biology import Biology, interpret
+from pybrainmix.workflow.masking import has_illumina_names
 
 # Wider tables in obsm are raw readings, which no model uses.
 _WIDEST_TABLE = 200
@@ -35,10 +37,11 @@ class Tested:
     fit: tl.Fit
     sites: pd.DataFrame
     regions: pd.DataFrame | None
+    biology: Biology = field(default_factory=Biology)
 
 
 def find_effects(adata: AnnData, analysis: Analysis, checks: Checks) -> Tested:
-    """Test sites and regions. `adata` gains the steps, and why samples were left out."""
+    """Test and annotate sites and regions. `adata` gains the steps, and who was left out."""
     unfit = proportions.poorly_fitted(adata, analysis) | _incomplete(adata, analysis)
     candidates = part(adata, ~adata.obs_names.isin(unfit), ~adata.var["qc_masked"].to_numpy())
     fingerprints, errors = sample_of_probes(container.betas(candidates)), []
@@ -59,7 +62,12 @@ def find_effects(adata: AnnData, analysis: Analysis, checks: Checks) -> Tested:
         adata.obs[donors.INFERRED] = candidates.obs[donors.INFERRED]
     adata.obs["qc_left_out"] = pd.Categorical([tested.left_out.get(x, "") for x in adata.obs_names])
     _record(adata, tested)
-    return tested
+    biology = interpret(tested.sites, tested.regions, is_real=has_illumina_names(adata))
+    if biology.is_annotated:
+        provenance.record(adata, "annotate", {"genome_build": tested.sites.attrs["genome_build"]})
+    if biology.pathways is not None and len(biology.pathways):
+        provenance.record(adata, "enrich", {"gene_sets": "go"})
+    return replace(tested, biology=biology)
 
 
 def part(adata: AnnData, samples: Array, probes: Array | None = None) -> AnnData:

@@ -13,7 +13,7 @@ from pybrainmix._core.messages import listing, option, writing
 
 QC_FILES = "data.h5ad", "data.zarr", "qc.csv", "report.html"
 _SITES = "sites.csv.gz"
-RUN_FILES = *QC_FILES, "proportions.csv", _SITES, "regions.csv", "regions.bed"
+RUN_FILES = *QC_FILES, "proportions.csv", _SITES, "regions.csv", "regions.bed", "pathways.csv"
 _LOCK, _DRAFT = ".lock", ".draft"
 _ELSEWHERE = "Choose another " + option("out")
 

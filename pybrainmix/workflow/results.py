@@ -55,6 +55,11 @@ class Results:
         return self.tested.regions if self.tested else None
 
     @property
+    def pathways(self) -> pd.DataFrame | None:
+        """GO's sets among the significant sites, as from `tl.enrich`; None without genes."""
+        return self.tested.biology.pathways if self.tested else None
+
+    @property
     def failed(self) -> dict[str, str]:
         """For each sample that failed quality control, why."""
         samples, reasons = self.screened.obs, pp.qc_summary(self.screened).failed

@@ -52,7 +52,7 @@ def test_run_gives_what_the_functions_give(run, study, tmp_path, engine):
     sites = pbm.tl.differential(adata, "diagnosis", covariates=["age", "sex"])
 
     out = tmp_path / "out"
-    assert {path.name for path in out.iterdir()} == set(RUN_FILES) - {"data.zarr"}
+    assert {path.name for path in out.iterdir()} == set(RUN_FILES) - {"data.zarr", "pathways.csv"}
     assert (out / "proportions.csv").read_text().startswith('"sample","Neuron","Oligodendrocyte"')
     np.testing.assert_allclose(table(out / "proportions.csv"), adata.obsm["proportions"], atol=1e-5)
     written = pd.read_csv(out / "sites.csv.gz")

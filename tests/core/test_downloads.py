@@ -85,6 +85,13 @@ def test_a_host_out_of_reach_is_not_waited_for_twice(served, failures):
     assert FILE.fetch().read_bytes() == b"right"
 
 
+def test_an_optional_file_gets_one_attempt(served, failures):
+    failures += [503] * 3
+    with downloads.one_attempt(), pytest.raises(OSError, match="HTTP 503"):
+        FILE.fetch()
+    assert len(failures) == 2
+
+
 def test_a_damaged_download_is_fetched_again(served):
     served.write_bytes(b"right")
     FILE.fetch().write_bytes(b"wrong")

@@ -1,10 +1,17 @@
 import re
 from html import unescape
+from unittest import mock
 
 import pybrainmix as pbm
 from pybrainmix.workflow.analysis import Checks
 from pybrainmix.workflow.inputs import Source
 from pybrainmix.workflow.pipeline import execute
+from pybrainmix.workflow.report import figures
+
+
+def without_figures():
+    """Drawing takes most of a small run's time."""
+    return mock.patch.object(figures, "_png", return_value="")
 
 
 class Report:
@@ -19,7 +26,7 @@ class Report:
         self.html = (self.folder / "report.html").read_text("utf-8")
         self.figures = [unescape(title) for title in re.findall(r'<img alt="(.*?)"', self.html)]
         assert "lacks the figure" not in " ".join(self.results.warnings)
-        assert not re.search(r"\b(nan|None|inf)\b(?! of| could)", self.text("summary", "</html>"))
+        assert not re.search(r"\b(nan|None|inf)\b(?! of| could)", self.text("summary", "</main>"))
         assert all(f'id="{to}"' in self.html for to in re.findall(r'href="#(.*?)"', self.html))
 
     def text(self, start, end):

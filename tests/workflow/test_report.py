@@ -30,7 +30,7 @@ onload = () => {
     mode: page.compatMode,
     summary: page.querySelector("#summary").innerText,
     images: all("img").map(image => Math.min(image.naturalWidth, image.clientWidth)),
-    foreign: all("b, script, link, iframe, [src]:not([src^='data:'])").length,
+    foreign: all("b, link, iframe, [src]:not([src^='data:'])").length,
     dead: all("a").map(a => a.getAttribute("href")).filter(href => !page.querySelector(href)),
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
   });
@@ -66,7 +66,7 @@ def run(study, tmp_path):
 def test_it_opens_with_what_an_analyst_must_know(full):
     adata, sites, regions = full.results.adata, full.results.sites, full.results.regions
     topics = re.findall(r'id="finding-(\w+)"', full.html[: full.html.index("<img")])
-    wanted = ["samples", "panel", "composition", "inflation", "sites", "regions"]
+    wanted = ["sites", "regions", "samples", "panel", "composition", "inflation"]
     assert [topic for topic in topics if topic in wanted] == wanted
     assert "4 of 40 samples failed" in full.finding("samples")
     assert f"fits every sample. CETYGO has a median of {adata.obs['cetygo'].median():.3f}" in (

@@ -26,7 +26,6 @@ from pybrainmix.tl._terms import factors
 from pybrainmix.workflow import strata
 from pybrainmix.workflow.analysis import Analysis
 from pybrainmix.workflow.effects import Tested, part
-from pybrainmix.workflow.masking import has_illumina_names
 from pybrainmix.workflow.report.tables import ALPHA, place, unit
 from pybrainmix.workflow.results import Results
 
@@ -55,7 +54,7 @@ def all_figures(
     """Return each section's figures, with their images as base64 PNG."""
     plans = [*_quality(results), *_composition(results)]
     if results.tested and top_sites is not None and len(top_sites):
-        genes = has_illumina_names(results.adata)  # Invented probes lie near no real gene.
+        genes = results.tested.biology.is_annotated
         plans += _genome_wide(results.tested.sites, top_sites, genes)
         plans += _loci(results.tested, top_sites, top_regions, genes)
     return drawn(plans)

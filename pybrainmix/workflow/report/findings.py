@@ -12,8 +12,7 @@ from pybrainmix.pl._composition import cell_type_labels
 from pybrainmix.tl._deconvolve import CETYGO_LIMIT
 from pybrainmix.workflow import strata
 from pybrainmix.workflow.effects import Tested
-from pybrainmix.workflow.report import hits
-from pybrainmix.workflow.report.tables import ALPHA, Finding, count, effect, p_value
+from pybrainmix.workflow.report.tables import ALPHA, Finding, count, effect, of_warnings, p_value
 from pybrainmix.workflow.results import Results
 
 __all__ = ["Finding", "all_findings"]
@@ -21,12 +20,7 @@ __all__ = ["Finding", "all_findings"]
 _USUAL_INFLATION = 0.8, 1.2
 
 
-def all_findings(
-    results: Results,
-    composition: pd.DataFrame | None,
-    top_sites: pd.DataFrame | None,
-    top_regions: pd.DataFrame | None,
-) -> Iterator[Finding]:
+def all_findings(results: Results, composition: pd.DataFrame | None) -> Iterator[Finding]:
     """Yield the summary, in the order of the analysis."""
     yield _samples(results)
     yield from _quality_notes(results)
@@ -36,13 +30,9 @@ def all_findings(
             yield _panel(results, results.tested)
     if composition is not None:
         yield _composition(results, composition)
-    if results.sites is not None and top_sites is not None:
+    if results.sites is not None:
         yield _inflation(results.sites)
-        yield from hits.sites(results.sites, top_sites)
-        yield hits.regions(results.regions, top_regions)
-    if results.warnings:
-        headline = f"The run gave {count(len(results.warnings), 'warning')}."
-        yield Finding("Warnings", "", "check", headline, details=results.warnings)
+    yield from of_warnings(results.warnings)
 
 
 def _samples(results: Results) -> Finding:

@@ -48,6 +48,18 @@ _MODELS = {
     "M2": "in each cell type, by its interaction with the proportions",
     "M3": "in the bulk, adjusting for the proportions",
 }
+_COLLECTIONS = {
+    "go": "the Gene Ontology's biological processes (2021)",
+    "wikipathways": "WikiPathways' pathways",
+}
+ANNOTATION = (
+    "Sites and regions were annotated with the nearest Ensembl gene and with UCSC's CpG islands, "
+    "on {genome_build}."
+)
+ENHANCERS = (
+    "Overlap with the enhancers of four brain cell types (Nott et al. 2019) was tested against "
+    "probes matched for island class and density."
+)
 
 
 @dataclass(frozen=True)
@@ -73,18 +85,37 @@ def describe(adata: AnnData) -> Methods:
         for step in steps
         for name, version in sorted(step.versions.items(), key=lambda x: x[0] != "pybrainmix")
     )
-    paragraph = " ".join(
-        [*filter(None, sentences), f"The analysis used {_joined(list(software))}."]
+    return cited([*sentences, f"The analysis used {_joined(list(software))}."])
+
+
+def cited(sentences: Sequence[str]) -> Methods:
+    """Join sentences, and list the works that they cite."""
+    paragraph = " ".join(filter(None, sentences))
+    works = sorted(f"{name}. {where}" for name, where in _REFERENCES.items() if name in paragraph)
+    return Methods(paragraph, works)
+
+
+def gene_sets(collections: Sequence[str], hits: str = "the significant sites") -> str:
+    """Describe the test of gene sets."""
+    names = _joined([_COLLECTIONS.get(name, f"the gene sets of {name}") for name in collections])
+    return (
+        f"Enrichment of {names} among {hits} was tested against the probes tested, allowing for "
+        "each gene's number of probes and counting neighbouring genes once."
     )
-    cited = [f"{name}. {where}" for name, where in _REFERENCES.items() if name in paragraph]
-    return Methods(paragraph, cited)
 
 
 def _current(steps: list[Step]) -> list[Step]:
     """Leave out the estimates and tests that a later run has replaced."""
-    replaceable = "deconvolve", "all_models", "mask_probes", "differential", "bumphunt"
+    replaceable = "deconvolve", "all_models", "mask_probes", "differential"
     last = {step.name: step for step in steps if step.name in replaceable}
-    return [step for step in steps if last.get(step.name, step) is step]
+    # These follow from the tests of sites, so those before the last such test are out of date.
+    start = max((i for i, step in enumerate(steps) if step.name == "differential"), default=0)
+    return [
+        step
+        for i, step in enumerate(steps)
+        if last.get(step.name, step) is step
+        and not (i < start and step.name in ("bumphunt", "annotate", "enrich"))
+    ]
 
 
 def _joined(items: Sequence[str], word: str = "and") -> str:
@@ -227,4 +258,6 @@ _SENTENCES: dict[str, Callable[[Step], str]] = {
     "mask_probes": _mask_probes,
     "differential": _differential,
     "bumphunt": _bumphunt,
+    "annotate": lambda step: ANNOTATION.format_map(step.arguments),
+    "enrich": lambda step: gene_sets([step.arguments["gene_sets"]]),
 }

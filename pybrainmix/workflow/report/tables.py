@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
@@ -75,6 +76,47 @@ def unit(sites: pd.DataFrame | None) -> str:
 def place(region: pd.Series) -> str:
     """Return a region as a genome browser takes it."""
     return f"{region['chrom']}:{region['start']:,}-{region['end']:,}"
+
+
+def of_warnings(warnings: list[str]) -> list[Finding]:
+    """Return the line that lists the warnings, if there were any."""
+    headline = f"The run gave {count(len(warnings), 'warning')}."
+    return [Finding("Warnings", "", "check", headline, details=warnings)] * bool(warnings)
+
+
+def significant(table: pd.DataFrame) -> pd.Series:
+    """Tell which rows of sites or regions are hits. Under M2, all rows of a changed site are."""
+    if "fwer" in table:
+        return table["fwer"] <= ALPHA
+    return table["changed_in"] != "" if "changed_in" in table else table["fdr"] < ALPHA
+
+
+def site_evidence(sites: pd.DataFrame) -> pd.Series:
+    """Return the p-value that ranks the sites. Under M2 it is that of a change in any type."""
+    if "fdr_site" not in sites:
+        return sites["p_value"]
+    return np.fmin(sites["p_shared"], sites["p_joint"])
+
+
+def leading(ranked: pd.DataFrame, is_hit: pd.Series, most: int) -> pd.DataFrame:
+    """Return the first rows: the hits, up to `most`, and ten rows in any case."""
+    return ranked.head(int(np.clip(is_hit.sum(), _TOP, most)))
+
+
+def gene_names(table: pd.DataFrame) -> pd.Series:
+    """Return each row's nearest gene, or else those that the manifest names; or empty text."""
+    if "nearest_gene" in table:
+        return table["nearest_gene"].astype("string").fillna("")
+    names = table.get("gene", pd.Series("", table.index)).astype("string").fillna("")
+    return names.map(lambda each: ", ".join(dict.fromkeys(each.split(";")))).astype("string")
+
+
+def labels(table: pd.DataFrame) -> dict[str, list[str]]:
+    """Return the columns that name each row's analysis. One contrast for all is left out."""
+    words = {**_strata(table), "Cell type": list(table["cell_type"])}
+    if "contrast" in table and len(table["contrast"].astype("category").cat.categories) > 1:
+        words["Contrast"] = list(table["contrast"])
+    return words
 
 
 def top_sites(sites: pd.DataFrame | None) -> pd.DataFrame | None:
@@ -185,11 +227,16 @@ def _strata(table: pd.DataFrame) -> dict[str, list[str]]:
 
 
 def _effects(top: pd.DataFrame) -> dict[str, list[str]]:
-    words = {**_strata(top), "Cell type": list(top["cell_type"]), "Contrast": list(top["contrast"])}
-    if "gene" not in top:
-        return words
-    genes = ("" if pd.isna(names) else str(names) for names in top["gene"])
-    return {"Genes": [", ".join(dict.fromkeys(names.split(";"))) for names in genes], **words}
+    names = gene_names(top)
+    if not names.str.len().any():
+        return labels(top)
+    words = {"Gene": list(names.replace("", "–"))}
+    if "gene_distance" in top:
+        features = top["gene_feature"].astype("string").fillna("–")
+        away = (top["gene_distance"].astype(float) / 1000).map("{:,.1f} kb away".format)
+        features = features.where(features != "intergenic", away)
+        words["Lies in"] = list(features + (", " + top["island"].astype("string")).fillna(""))
+    return words | labels(top)
 
 
 def _signed(values: pd.Series) -> list[str]:
