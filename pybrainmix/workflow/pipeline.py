@@ -213,6 +213,8 @@ def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame]]:
     for table, name in ((results.sites, "sites.csv.gz"), (results.regions, "regions.csv")):
         if table is not None:
             yield name, self_described(table)
+    if results.pathways is not None:
+        yield "pathways.csv", results.pathways
 
 
 def _by_sample(table: pd.DataFrame) -> pd.DataFrame:

@@ -60,11 +60,13 @@ def test_run_names_the_genes_and_finds_the_planted_pathway(annotated, placed):
         for column in ("nearest_gene", "gene_distance", "gene_feature", "island"):
             assert list(written[column]) == list(expected[column])
 
-    pathways = results.pathways
+    pathways = pd.read_csv(annotated.folder / "pathways.csv")
     best = pathways.groupby("cell_type", observed=True).first()
     assert list(best.loc[["neuron", biology.ANY_TYPE], "gene_set"]) == [PATHWAY] * 2
     direct = pbm.tl.enrich(results.sites).query("cell_type == 'neuron'")
-    assert list(pathways.query("cell_type == 'neuron'")["p_value"]) == list(direct["p_value"])
+    np.testing.assert_allclose(
+        pathways.query("cell_type == 'neuron'")["p_value"], direct["p_value"]
+    )
     assert PATHWAY in annotated.finding("pathways")
     assert PATHWAY in annotated.text("top-pathways", "</table>")
     assert sum(gene in annotated.finding("genes") for gene in placed[1]) >= 4
