@@ -1,14 +1,14 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-EXTRAS := test,lint,dask
+EXTRAS := test,lint,dask,docs
 # rpy2 cannot be installed without R.
 ifneq ($(shell command -v R),)
 EXTRAS := $(EXTRAS),r
 endif
 INSTALLED := $(VENV)/.installed-$(EXTRAS)
 
-.PHONY: install demo test lint check-wheel
+.PHONY: install demo test lint docs check-wheel
 
 install: $(INSTALLED)
 
@@ -28,6 +28,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/sphinx-build --fail-on-warning --quiet docs docs/_build
 
 # Build the wheel from the sdist, and run the demo from it in a clean environment elsewhere.
 check-wheel: install

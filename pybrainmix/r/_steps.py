@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from pybrainmix._core import container, obs, provenance
-from pybrainmix._core.messages import listing, option, require_choice, warn
+from pybrainmix._core.messages import listing, option, require_choice
 from pybrainmix._robjects.experiment import MINFI_CLASSES
 from pybrainmix._stats import Array
 from pybrainmix.r._align import aligned, rejoined
@@ -123,8 +123,10 @@ def normalize(
     options = {dotted.get(name, name): value for name, value in options.items()}
     for name in options:
         require_choice(f"option of {key}", name, known)
-    if key in provenance.normalisations(adata):
-        warn(f"This data has been through {key} before, and is now normalised twice.")
+    if key in (name.replace("_", "") for name in provenance.normalisations(adata)):
+        raise ValueError(
+            f"This data has been through {key}. Use it as it is, or read the raw data again."
+        )
 
     def normalised(part: AnnData, rows: slice | Array) -> AnnData:
         given = {name: _for_samples(name, value, rows) for name, value in options.items()}

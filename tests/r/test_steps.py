@@ -177,6 +177,8 @@ def test_normalize_by_group_and_its_options(r, adata, monkeypatch):
         np.testing.assert_array_equal(result[rows].X, alone.X)
     assert provenance.normalisations(result) == ["noob"]
     assert "meth" not in result.layers
+    with pytest.raises(ValueError, match="has been through noob"):
+        pbm.r.normalize(result, "noob")
     with pytest.raises(ValueError, match="Unknown option of noob 'tie'"):
         pbm.r.normalize(adata, "noob", tie=False)
 
