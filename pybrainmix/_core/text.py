@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
+
 from pybrainmix._core.files import is_packed_beyond, open_bytes
 from pybrainmix._core.messages import option
 
@@ -53,8 +55,13 @@ def pieces_of(text: TextIO, path: Path) -> Iterator[str]:
         if len(piece) - piece.rfind("\n", 0, -1) > MAX_LINE:
             raise past_limit(path, f"has a line of over {MAX_LINE:,} characters")
         yield piece if lines else piece.removeprefix("\ufeff")
-        if (lines := lines + piece.count("\n")) > MAX_LINES:
+        if (lines := lines + count_newlines(piece.encode())) > MAX_LINES:
             raise past_limit(path, f"has over {MAX_LINES:,} lines")
+
+
+def count_newlines(content: bytes) -> int:
+    """Count several times as fast as `bytes.count`, and without holding up other threads."""
+    return int(np.count_nonzero(np.frombuffer(content, np.int8) == ord("\n")))
 
 
 def _line_at_fault(path: Path, encoding: str) -> int:

@@ -170,7 +170,7 @@ def _probe_names(names: Array) -> pd.Index:
     capitals = np.flatnonzero(names < "a")
     for i in capitals[_are_probes(names[capitals])]:
         names[i] = names[i][:2].lower() + names[i][2:]
-    return pd.Index(names, object)
+    return pd.Index(names, str)
 
 
 def _by_sample(grid: Grid) -> Contents:

@@ -164,7 +164,7 @@ def _describe_cell_types(result: AnnData, cohorts: Sequence[AnnData]) -> None:
             "them with one panel."
         )
     agreed = {
-        "class": classes.first().reindex(types, fill_value=""),
+        "class": classes.first().reindex(types, fill_value="").infer_objects(),
         "overlapping": stated["overlapping"].groupby(level=0).any(),
     }
     provenance.update(result, cell_types=fitting[0].assign(**agreed))

@@ -14,6 +14,13 @@ BETAS = pd.DataFrame(
 )
 
 
+@pytest.fixture(autouse=True, params=["by cell", "by column"])
+def route(request, monkeypatch):
+    """Long tables are read by their columns where they allow it, and must come out the same."""
+    if request.param == "by column":
+        monkeypatch.setattr("pybrainmix.io._table_body._LONG_RUN", 1)
+
+
 @pytest.fixture
 def read(tmp_path):
     def read(text, name="table.csv", **options):

@@ -2,10 +2,11 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from operator import length_hint
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -43,12 +44,13 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
-def in_threads(work: Callable[[S], T], items: Sequence[S], label: str) -> Iterator[T]:
+def in_threads(work: Callable[[S], T], items: Iterable[S], label: str) -> Iterator[T]:
     """Yield `work(item)` in order, holding few results at once and BLAS to one thread each."""
+    count = length_hint(items)
 
     def results() -> Iterator[T]:
-        threads = min(thread_count(), len(items))
-        if threads <= 1:
+        threads = thread_count()
+        if 1 in (threads, count):
             yield from map(work, items)
             return
         with ThreadPoolExecutor(threads) as pool:
@@ -61,7 +63,7 @@ def in_threads(work: Callable[[S], T], items: Sequence[S], label: str) -> Iterat
                 yield pending.popleft().result()
 
     with one_blas_thread():
-        yield from progress(results(), len(items), label)
+        yield from progress(results(), count, label)
 
 
 def for_each(work: Callable[[S], None], items: Sequence[S], label: str) -> None:
