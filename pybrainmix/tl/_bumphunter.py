@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from pybrainmix._core.genome import Genome
 from pybrainmix._core.messages import log
 from pybrainmix._stats import Array
-from pybrainmix._stats.regions.bumphunter import Coefficients, compare, upper_quantile
+from pybrainmix._stats.regions.bumphunter import Coefficients, Tail, compare
 from pybrainmix._stats.regions.runs import Runs
 from pybrainmix._stats.regions.smoothers import Smoother
 from pybrainmix.tl._analysis import Analysis
@@ -55,9 +55,12 @@ def bumphunter_regions(
     if cutoff is None:
         if not count:
             raise ValueError("Without resamples, bumphunter needs a cutoff.")
-        sizes = betas.over_clusters(model.null_sizes, genome, "Choosing the cutoff")
-        at_most = count * model.n_effects * len(genome.pos)
-        cutoff = upper_quantile((part for _, part in sizes), _CUTOFF_QUANTILE, at_most)
+        tail = Tail(_CUTOFF_QUANTILE, at_most=count * model.n_effects * len(genome.pos))
+        sift = partial(model.null_sizes, tail)
+        for _, parts in betas.over_clusters(sift, genome, "Choosing the cutoff"):
+            for part in parts:
+                tail.add(*part)
+        cutoff = tail.quantile()
         log.info("The cutoff is %.4g, the 99th percentile of the null coefficients.", cutoff)
     limits = np.ravel(cutoff).tolist()
     lower, upper = sorted(limits) if len(limits) == 2 else (-limits[0], limits[0])

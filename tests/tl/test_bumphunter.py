@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pybrainmix as pbm
-from pybrainmix._stats.regions.bumphunter import upper_quantile
+from pybrainmix._stats.regions.bumphunter import Tail
 from pybrainmix._stats.regions.runs import clusters
 from pybrainmix._stats.regions.smoothers import smooth
 from tests.support import as_adata, table
@@ -111,5 +111,8 @@ def test_bad_permutations_are_refused(adata):
 @given(st.integers(0, 100), st.integers(1, 3000))
 def test_streamed_quantile(seed, size):
     values = np.random.default_rng(seed).integers(0, 500, size).astype(float)
-    streamed = upper_quantile(np.array_split(values, 17), 0.99, size + seed)
-    assert streamed == pytest.approx(np.quantile(values, 0.99))
+    tail = Tail(0.99, size + seed)
+    for ahead in np.array_split(values, 6):  # Workers sift before the earlier parts are added.
+        for part in [tail.sift(np.append(some, np.nan)) for some in np.array_split(ahead, 3)]:
+            tail.add(*part)
+    assert tail.quantile() == pytest.approx(np.quantile(values, 0.99))

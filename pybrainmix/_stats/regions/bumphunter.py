@@ -1,6 +1,6 @@
 """bumphunter's regions (Jaffe et al. 2012): raw coefficients, a cutoff, and permutations."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -13,6 +13,36 @@ from pybrainmix._stats.regions.smoothers import Smoother, smooth
 # What bumphunter allows for rounding when it asks whether one number reaches another.
 _SLACK = float(np.sqrt(np.finfo(float).eps))
 _BATCH = 64
+
+
+class Tail:
+    """Finds a high quantile of at most so many values, holding little more than those above it."""
+
+    def __init__(self, quantile: float, at_most: int) -> None:
+        self._quantile, self._keep = quantile, int(at_most * (1 - quantile)) + 3
+        self._parts, self._floor, self._seen = [np.empty(0)], -np.inf, 0
+
+    def sift(self, values: Array) -> tuple[Array, int]:
+        """Return the values that may yet matter, and the number that are not missing.
+
+        The floor only rises, so a worker may sift with an earlier state of this object.
+        """
+        count = len(values) - int(np.count_nonzero(np.isnan(values)))
+        return values.compress(values > self._floor), count
+
+    def add(self, sifted: Array, count: int) -> None:
+        """Take in what `sift` returned."""
+        self._seen += count
+        self._parts.append(sifted)
+        if sum(map(len, self._parts)) > 2 * self._keep:
+            self._parts = [np.partition(np.concatenate(self._parts), -self._keep)[-self._keep :]]
+            self._floor = self._parts[0][0]
+
+    def quantile(self) -> float:
+        """Return the quantile of all values so far."""
+        tail, seen = np.sort(np.concatenate(self._parts)), self._seen
+        ranks = np.arange(seen - len(tail), seen)
+        return float(np.interp(self._quantile * (seen - 1), ranks, tail)) if seen else np.inf
 
 
 class Coefficients:
@@ -49,14 +79,14 @@ class Coefficients:
                 tracks[:, kept] = fitted
             yield start, tracks
 
-    def null_sizes(self, values: Array, pos: Array, cluster: Array) -> Array:
-        """Return the absolute values of all null coefficients."""
-        null = [
-            t[max(self.n_effects - start, 0) :] for start, t in self.tracks(values, pos, cluster)
+    def null_sizes(
+        self, tail: Tail, values: Array, pos: Array, cluster: Array
+    ) -> list[tuple[Array, int]]:
+        """Return the absolute values of the null coefficients, sifted for `tail`."""
+        return [
+            tail.sift(np.abs(tracks, out=tracks)[max(self.n_effects - start, 0) :].ravel())
+            for start, tracks in self.tracks(values, pos, cluster)
         ]
-        sizes = np.concatenate(null).ravel()
-        np.abs(sizes, out=sizes)
-        return sizes[~np.isnan(sizes)] if np.isnan(sizes.sum()) else sizes
 
     def runs(self, values: Array, pos: Array, cluster: Array, lower: float, upper: float) -> Runs:
         """Return the runs of every track."""
@@ -65,20 +95,6 @@ class Coefficients:
             runs = find_runs(tracks, cluster, lower, upper - _SLACK)
             found.append(runs._replace(track=runs.track + start))
         return Runs(*map(np.concatenate, zip(*found, strict=True)))
-
-
-def upper_quantile(parts: Iterable[Array], quantile: float, at_most: int) -> float:
-    """Return a quantile of at most so many values, holding little more than its tail."""
-    keep = int(at_most * (1 - quantile)) + 3
-    tail, floor, seen = np.empty(0), -np.inf, 0
-    for part in parts:
-        seen += len(part)
-        tail = np.concatenate([tail, part[part > floor]])
-        if len(tail) > 2 * keep:
-            tail = np.partition(tail, -keep)[-keep:]
-            floor = tail[0]
-    ranks = np.arange(seen - len(tail), seen)
-    return float(np.interp(quantile * (seen - 1), ranks, np.sort(tail))) if seen else np.inf
 
 
 def compare(
