@@ -5,7 +5,9 @@ the very old. A sample is therefore judged by its distance from the cohort's own
 """
 
 import numpy as np
+import pyarrow as pa
 from anndata import AnnData
+from pyarrow import compute
 
 from pybrainmix._core.messages import listing, message_of
 from pybrainmix._core.sites import Sites
@@ -26,7 +28,8 @@ _MIN_SIGNS = 3
 
 def holds_clock(adata: AnnData) -> bool:
     """Tell whether the data may have enough of the clock's probes."""
-    return bool(adata.var_names.str.startswith(_SIGNS).sum() >= _MIN_SIGNS)
+    found = compute.match_substring_regex(pa.array(adata.var_names), f"^({'|'.join(_SIGNS)})")
+    return bool(np.count_nonzero(found) >= _MIN_SIGNS)
 
 
 def check_age(adata: AnnData, column: str, limit: float, sound: Array) -> Outcome:
