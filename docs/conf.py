@@ -12,8 +12,8 @@ templates_path = ["_templates"]
 # The pages are read in the repository too, so headings get GitHub's anchors.
 myst_heading_anchors = 3
 highlight_language = "none"
-# Smart quotes would turn the two hyphens of a flag into a dash.
-smartquotes = False
+# Quotes stay straight, so that a value such as "ols" can be copied.
+smartquotes_action = "D"
 
 # In a docstring, `this` is code, as it is in Markdown.
 default_role = "literal"

@@ -12,7 +12,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def test_the_reference_lists_every_public_name():
-    page = (ROOT / "docs" / "api.md").read_text("utf-8")
+    page = (ROOT / "docs" / "reference.md").read_text("utf-8")
     spaces = [space for space in pbm.__all__ if space != "run"]
     public = [f"{space}.{name}" for space in spaces for name in getattr(pbm, space).__all__]
     assert sorted(re.findall(r"^   ([\w.]+)$", page, re.MULTILINE)) == sorted(["run", *public])
