@@ -17,6 +17,7 @@ from pybrainmix._stats.regions.smoothers import Smoother
 from pybrainmix.tl._analysis import Analysis
 from pybrainmix.tl._bumphunter import Cutoff, bumphunter_regions
 from pybrainmix.tl._null_studies import null_studies
+from pybrainmix.tl._power import detectable_effects
 from pybrainmix.tl._regions import resampled_regions
 from pybrainmix.tl._samples import naming_stratum
 from pybrainmix.tl._sites import site_table
@@ -193,6 +194,28 @@ class Fit:
         return table
 
     @threads.one_blas_thread()
+    def detectable(self, *, alpha: float = 0.05, power: float = 0.8) -> pd.DataFrame:
+        """Return the smallest effect that the study finds at a probe of median variance.
+
+        Parameters
+        ----------
+        alpha
+            The significance level.
+        power
+            The chance with which that effect is found.
+
+        Returns
+        -------
+        DataFrame
+            A row per contrast and cell type, with the effect at `alpha` (`detectable_effect`) and
+            at `alpha` over the number of probes (`detectable_effect_genome_wide`). Under M2,
+            `detectable_shared_genome_wide` is the latter for a change that all types share. An
+            effect is infinite where the groups are too small to reach the level at all.
+        """
+        _require_chances(alpha, power)
+        return self._ask(lambda each: detectable_effects(each, alpha, power))
+
+    @threads.one_blas_thread()
     def calibrate(
         self, *, alpha: float = 0.05, power: float = 0.8, n_resamples: int = 40, seed: int = 0
     ) -> pd.DataFrame:
@@ -218,14 +241,11 @@ class Fit:
             A row per contrast and cell type: `false_positive_rate` and its standard error
             `false_positive_se`; `false_positive_rate_specific`, at the tenth of probes that
             composition moves most; `false_hit_chance_genome_wide`, the share of null studies in
-            which any test passes Bonferroni's threshold; and the difference in beta that is
-            detectable at a probe of median variance, at `alpha` (`detectable_effect`) and at
-            `alpha` over the number of probes (`detectable_effect_genome_wide`).
+            which any test passes Bonferroni's threshold; and the columns of `detectable`.
         """
-        if not (0 < alpha < 1 and 0 < power < 1 and n_resamples >= 2):
-            raise ValueError(
-                "alpha and power must lie between 0 and 1, and n_resamples be at least 2."
-            )
+        _require_chances(alpha, power)
+        if n_resamples < 2:
+            raise ValueError(f"n_resamples must be at least 2, but is {n_resamples}.")
         return self._ask(lambda each: null_studies(each, alpha, power, n_resamples, seed))
 
     def __repr__(self) -> str:
@@ -273,6 +293,11 @@ class Fit:
             table, own = _stacked(tables), {"strata": details}
         table.attrs = {**self._about, "dropped": list(self._about["dropped"]), **own}
         return table
+
+
+def _require_chances(alpha: float, power: float) -> None:
+    if not (0 < alpha < 1 and 0 < power < 1):
+        raise ValueError("alpha and power must lie between 0 and 1.")
 
 
 def _stacked(tables: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:

@@ -7,7 +7,6 @@ from contextlib import contextmanager, suppress
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri, stdtrit
 
 from pybrainmix._core.messages import log, progress
 from pybrainmix._stats import Array
@@ -18,6 +17,7 @@ from pybrainmix._stats.model.spread import sample_spreads
 from pybrainmix.tl._analysis import Analysis, analyse
 from pybrainmix.tl._betas import Betas
 from pybrainmix.tl._hidden_structure import denoised
+from pybrainmix.tl._power import detectable_effects
 from pybrainmix.tl._sites import site_columns
 
 _PROBES = 20_000
@@ -29,7 +29,7 @@ def null_studies(
     """Return the table of `Fit.calibrate`."""
     planned, betas = analysis.given, analysis.betas
     columns = betas.spread_out(_PROBES)
-    values, observed = betas.take(columns), site_columns(analysis, np.sort(columns))
+    values = betas.take(columns)
     rng, rates, hits = np.random.default_rng(seed), [], []
     everything = np.arange(len(values)), betas.scale, betas.samples, betas.probes[columns]
     with _hushed():
@@ -44,19 +44,14 @@ def null_studies(
             hits.append(p.filled(1).min() * p.count() < alpha)
     overall, at_specific = np.transpose(rates, (1, 0, 2))
 
-    se, df = (np.nanmedian(observed[name], axis=1) for name in ("se", "df"))
-    strict = alpha / len(betas.probes)
-    return pd.DataFrame(
-        {
-            **planned.effect_names(np.arange(len(se))),
-            "false_positive_rate": overall.mean(axis=0),
-            "false_positive_se": overall.std(axis=0, ddof=1) / np.sqrt(n_resamples),
-            "false_positive_rate_specific": at_specific.mean(axis=0),
-            "false_hit_chance_genome_wide": np.mean(hits),
-            "detectable_effect": se * _noncentrality(alpha, power, df),
-            "detectable_effect_genome_wide": se * _noncentrality(strict, power, df),
-        }
-    )
+    measured = {
+        "false_positive_rate": overall.mean(axis=0),
+        "false_positive_se": overall.std(axis=0, ddof=1) / np.sqrt(n_resamples),
+        "false_positive_rate_specific": at_specific.mean(axis=0),
+        "false_hit_chance_genome_wide": np.mean(hits),
+    }
+    detectable = detectable_effects(analysis, alpha, power)
+    return pd.DataFrame({**detectable[["cell_type", "contrast"]], **measured, **detectable})
 
 
 class _NullMaker:
@@ -104,13 +99,6 @@ def _truth(analysis: Analysis, values: Array) -> Design:
         with suppress(ValueError):
             return denoised(design, values)[0]
     return design
-
-
-def _noncentrality(alpha: float, power: float, df: Array) -> Array:
-    """Return the effect, in standard errors, that a two-sided t test finds with this power."""
-    critical = -stdtrit(df, alpha / 2)
-    # The normal approximation to the noncentral t distribution.
-    return critical * (1 - 1 / (4 * df)) + ndtri(power) * np.sqrt(1 + critical**2 / (2 * df))
 
 
 @contextmanager

@@ -49,19 +49,19 @@ def site_table(
     return table
 
 
+def site_model(analysis: Analysis, *, trend: bool = True, robust: bool = True) -> SiteModel:
+    """Return the model that tests a study's sites."""
+    study, moderated = analysis.study, analysis.calibrated
+    return SiteModel(
+        study.design, study.blocks, analysis.sample, moderated=moderated, trend=trend, robust=robust
+    )
+
+
 def site_columns(
-    analysis: Analysis, chosen: Array | None = None, *, trend: bool = True, robust: bool = True
+    analysis: Analysis, chosen: Array | None = None, **variances: bool
 ) -> dict[str, Array]:
     """Return the estimates and tests of all probes or of chosen ones, each effects × probes."""
-    study, calibrated = analysis.study, analysis.calibrated
-    model = SiteModel(
-        study.design,
-        study.blocks,
-        analysis.sample,
-        moderated=calibrated,
-        trend=trend,
-        robust=robust,
-    )
+    model = site_model(analysis, **variances)
     found = concatenate(analysis.betas.over_blocks(model.statistics, "Fitting sites", chosen))
     p = threads.in_threads(partial(p_values, found), range(len(found.f)), "Testing")
     return arranged(model, found, np.array(list(p)))

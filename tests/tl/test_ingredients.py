@@ -104,3 +104,23 @@ def test_the_detectable_effect_is_found_with_the_power_asked_for(column, alpha):
     adata.X[1::2] += table[column].item()
     p = pbm.tl.differential(adata, "group", **options)["p_value"]
     assert (p < alpha).mean() == pytest.approx(0.6, abs=0.045)
+
+
+def test_the_detectable_effect_allows_for_the_checks_on_influence():
+    found = []
+    for seed in range(3):
+        adata = studies.simulated(30, 2, seed, affected=0)
+        fit = pbm.tl.fit(adata, "group")
+        effect = fit.detectable(alpha=1e-6)["detectable_effect"][0]
+        se = by_type(fit.sites(), "se")[0]
+        typical = np.abs(se / np.median(se) - 1) < 0.02
+        planted = studies.with_betas(adata, adata.X - 0.2, adata.var, typical * effect)
+        found.append(np.mean(by_type(pbm.tl.differential(planted, "group"))[0, typical] < 1e-6))
+    assert np.mean(found) == pytest.approx(0.8, abs=0.1)
+
+
+def test_nothing_is_detectable_genome_wide_in_a_group_of_two():
+    adata = noise(12, 4000)
+    adata.obs["group"] = np.arange(12) < 2
+    table = pbm.tl.fit(adata, "group", model="M1").detectable().iloc[0]
+    assert table["detectable_effect"] < 0.1 < table["detectable_effect_genome_wide"] == np.inf

@@ -1,6 +1,7 @@
 """Site models: learn what probes have in common from a sample of them, then test block by block."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,11 @@ from pybrainmix._stats.model.donors import Donors
 from pybrainmix._stats.model.influence import Influence
 from pybrainmix._stats.model.linear import Fit
 from pybrainmix._stats.model.moderation import Moderator
+from pybrainmix._stats.model.power import noncentrality, robust_noncentrality
 from pybrainmix._stats.model.tails import f_tail
 
 _MIN_TREND_PROBES = 1000
+_TYPICAL_PROBES = 100
 _SMALLEST_P = 1e-290
 
 
@@ -154,6 +157,35 @@ class SiteModel:
         se = np.sqrt(np.where(np.isnan(estimate), np.nan, fit.unscaled[single] * error[single]))
         least_p = self._least_p(values, fit, error, f, rank, df)
         return Statistics(estimate, se, f, rank.astype(np.int16), df, least_p, fit.n)
+
+    def detectable(self, sample: Array, alphas: list[float], power: float) -> Array:
+        """Return the effect that each single test finds at a typical probe, tests × levels."""
+        sample = sample[:, :: 1 + sample.shape[1] // (40 * _TYPICAL_PROBES)]
+        found = self.statistics(sample)
+        effects = np.full((self._n_single, len(alphas)), np.nan)
+        for test, se in enumerate(found.se):
+            if not (known := np.flatnonzero(se > 0)).size:
+                continue
+            middle, df = np.median(se[known]), np.median(found.df[test, known])
+            effects[test] = middle * noncentrality(np.array(alphas), power, df)
+            if self._influence is not None:
+                typical = known[np.argsort(np.abs(se[known] - middle))[:_TYPICAL_PROBES]]
+                least_p = partial(
+                    self._least_p_at, self._influence, test, sample[:, typical], se[typical], df
+                )
+                for i in np.flatnonzero(np.less(alphas, self._influence.worth_checking)):
+                    effects[test, i] = middle * robust_noncentrality(
+                        least_p, len(typical), alphas[i], power, df
+                    )
+        return effects
+
+    def _least_p_at(
+        self, influence: Influence, test: int, values: Array, se: Array, df: float, t: Array
+    ) -> Array:
+        """Return what `least_p` would be at some probes, if they had these t statistics."""
+        one, error = np.ones(len(t)), se**2 / self._solver.covariance[test, test]
+        tests = self._scales[test] * one, error, t**2, one, df * one
+        return influence.least_p(influence.residuals(values), self._axes[test] * one, *tests)
 
     def _least_p(
         self, values: Array, fit: Fit, error: Array, f: Array, rank: Array, df: Array
