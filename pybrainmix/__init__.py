@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from pybrainmix import datasets, io, panels, pl, pp, r, tl
     from pybrainmix.workflow.run import run
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["datasets", "io", "panels", "pl", "pp", "r", "run", "tl"]
 
 
