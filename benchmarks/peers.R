@@ -40,9 +40,9 @@ seconds <- system.time(switch(step,
     getBeta(dasen(pfilter(raw)))
   },
   limma = eBayes(lmFit(betas, cbind(1, glia, x * (1 - glia), x * glia))),
-  celldmc = CellDMC(betas[1:10000, ], x, fractions),
-  given_cutoff = hunt(cutoff = 0.02, B = 100),
+  celldmc = CellDMC(betas[1:100000, ], x, fractions),
   own_cutoff = hunt(pickCutoff = TRUE, B = 100),
   locfit = hunt(1:8552, cutoff = 0.02, B = 10, smooth = TRUE, smoothFunction = locfitByCluster)
 ))
-cat("", seconds[["elapsed"]])
+# R works on one core, and other jobs lengthen its processor time less than the time on the clock.
+cat("", seconds[["user.self"]] + seconds[["sys.self"]])

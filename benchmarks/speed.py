@@ -1,10 +1,12 @@
-"""Time each step beside its peer, on 96 simulated samples with the real 450K layout.
+"""Time each step beside its peer, on simulated samples with the real 450K layout.
 
-    python -m benchmarks.speed DATA [--only WORD ...] [--mepylome PYTHON]
+    python -m benchmarks.speed DATA [--only WORD ...] [--samples 96] [--mepylome PYTHON]
+                               [--against CHECKOUT]
 
 DATA is the folder of public data. Each figure comes from a process of its own; times leave out
 imports and the loading of inputs, and peak memory includes them. A peer that is not installed is
-skipped. R's part takes about a quarter of an hour.
+skipped. R's part takes about a quarter of an hour. The peer of the command `run` is that of another
+checkout, and its time includes the imports.
 """
 
 import argparse
@@ -28,9 +30,8 @@ LEGACY = {"model": "M1", "method": "bumphunter", "n_resamples": 100}
 MODELS = {
     "ols": ("differential", None, {"method": "ols"}),
     "calibrated": ("differential", None, {}),
-    "three_types": ("differential", 10_000, {"method": "ols", "cell_types": "all"}),
+    "three_types": ("differential", 100_000, {"method": "ols", "cell_types": "all"}),
     "regions": ("bumphunt", None, {"n_resamples": 100}),
-    "given_cutoff": ("bumphunt", None, LEGACY | {"cutoff": 0.02}),
     "own_cutoff": ("bumphunt", None, LEGACY),
     "locfit": (
         "bumphunt",
@@ -41,23 +42,24 @@ MODELS = {
 # What is timed: our step, and the peer's.
 ROWS = {
     "Read, pfilter, dasen": ("native", "preprocess"),
+    "Read, pfilter, dasen, overwriting": ("overwrite", "preprocess"),
     "Read, pfilter, dasen, R engine": ("r", "preprocess"),
     "IDAT files to raw betas": ("read", "mepylome:raw"),
     "noob": ("noob", "mepylome:noob"),
     "M2, ols": ("ols", "limma"),
     "M2, calibrated": ("calibrated", "limma"),
-    "Three cell types, 10,000 probes": ("three_types", "celldmc"),
-    "Regions, given cutoff": ("given_cutoff", "given_cutoff"),
+    "Three cell types, 100,000 probes": ("three_types", "celldmc"),
     "Regions, own cutoff": ("own_cutoff", "own_cutoff"),
     "Regions, calibrated M2": ("regions", "own_cutoff"),
     "Regions, locfit, 8,552 probes": ("locfit", "locfit"),
     "M2, 4 million probes × 32": ("tiling", None),
+    "The command run": ("command", "command"),
 }
 
 
-def prepare(folder: Path, manifest: Path) -> None:
+def prepare(folder: Path, manifest: Path, n_samples: int) -> None:
     """Write the IDAT files, and their betas sorted along the genome for both languages."""
-    study = pbm.datasets.simulate(96, manifest=manifest, panel="brain-1-anova")
+    study = pbm.datasets.simulate(n_samples, manifest=manifest, panel="brain-1-anova")
     study.write_idat(folder / "idats")
     adata = study.betas()
     adata = adata[:, genome_order(adata.var, 500).columns].copy()
@@ -76,10 +78,12 @@ def ours(step: str, path: str) -> float:
     read = partial(pbm.io.read_idat, folder / "idats", manifest=folder / "idats/manifest.csv")
 
     def preprocess() -> None:
-        pbm.pp.dasen(pbm.pp.pfilter(read(engine=step), engine=step), engine=step)
+        engine = "r" if step == "r" else "native"
+        options = {"engine": engine, "overwrite": step == "overwrite"}
+        pbm.pp.dasen(pbm.pp.pfilter(read(engine=engine), **options), **options)
 
-    if step in ("native", "r"):
-        return median_seconds(preprocess, 3 if step == "native" else 1)
+    if step in ("native", "overwrite", "r"):
+        return median_seconds(preprocess, 1 if step == "r" else 3)
     if step == "read":
         return median_seconds(read)
     if step == "noob":
@@ -95,8 +99,23 @@ def ours(step: str, path: str) -> float:
     return median_seconds(partial(getattr(pbm.tl, function), adata, "case", **options))
 
 
-def peer(step: str | None, folder: Path, python: str) -> Cost:
+def command(folder: Path, checkout: Path) -> Cost:
+    """Return the median cost of a checkout's `run`, with its defaults."""
+    start = f"import sys; sys.path.insert(0, {str(checkout.resolve())!r})"
+    code = f"{start}; from pybrainmix.cli import main; sys.exit(main())"
+    words = ["run", folder / "idats", "--manifest", folder / "idats/manifest.csv"]
+    words += ["--variable", "diagnosis", "--covariates", "age,sex"]
+    costs = []
+    for _ in range(3):
+        with tempfile.TemporaryDirectory(dir=folder) as out:
+            costs.append(process(sys.executable, "-c", code, *words, "--out", out))
+    return Cost(*np.median(costs, axis=0))
+
+
+def peer(step: str | None, folder: Path, python: str, checkout: Path | None) -> Cost:
     """Return the cost of a peer's step."""
+    if step == "command":
+        return command(folder, checkout) if checkout else Cost()
     if step and step.startswith("mepylome:"):
         return fresh("peer_mepylome", "seconds", step.partition(":")[2], folder, python=python)
     if step and shutil.which("Rscript"):
@@ -109,16 +128,24 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", default=[""], help="words in the rows to run")
     parser.add_argument("--mepylome", default=sys.executable, help="a Python that has mepylome")
+    parser.add_argument("--against", type=Path, help="another checkout of pybrainmix")
+    parser.add_argument("--samples", type=int, default=96)
     arguments = parser.parse_args()
     print(f"{thread_count()} threads")
     rows, peers = {}, {}
     with tempfile.TemporaryDirectory() as path:
-        prepare(Path(path), arguments.data / "manifests/450k.csv.gz")
+        folder = Path(path)
+        prepare(folder, arguments.data / "manifests/450k.csv.gz", arguments.samples)
         for name, (step, theirs) in ROWS.items():
             if any(word in name for word in arguments.only) and (step != "r" or shutil.which("R")):
                 if theirs not in peers:
-                    peers[theirs] = peer(theirs, Path(path), arguments.mepylome)
-                rows[name] = *fresh("speed", "ours", step, path), *peers[theirs]
+                    peers[theirs] = peer(theirs, folder, arguments.mepylome, arguments.against)
+                own = (
+                    command(folder, ROOT)
+                    if step == "command"
+                    else fresh("speed", "ours", step, path)
+                )
+                rows[name] = *own, *peers[theirs]
                 print(name, rows[name], file=sys.stderr)
     table = pd.DataFrame(rows, ["ours (s)", "ours (MB)", "peer (s)", "peer (MB)"]).T
     table["times as fast"] = table["peer (s)"] / table["ours (s)"]
