@@ -132,19 +132,37 @@ def require_beta_scale(values: Array, what: str = "X") -> None:
         )
 
 
-def subset(adata: AnnData, samples: Array, probes: Array) -> AnnData:
-    """Return a new container of the samples and probes that two boolean masks keep."""
+def can_overwrite(adata: AnnData) -> bool:
+    """Tell whether X and the layers can each be written over without harm to the rest."""
+    matrices = (adata.layers[name] for name in layer_names(adata))
+    return not adata.is_view and adata.raw is None and blocks.can_overwrite(adata.X, *matrices)
+
+
+def subset(adata: AnnData, samples: Array, probes: Array, *, overwrite: bool = False) -> AnnData:
+    """Return a new container of the samples and probes that two boolean masks keep.
+
+    With `overwrite` it takes over the memory of X and the layers where it can; `adata` loses them.
+    """
     rows, columns = np.flatnonzero(samples), np.flatnonzero(probes)
+    shares_obsm = overwrite and len(rows) == adata.n_obs  # It may hold the out-of-band readings.
     annotations = AnnData(
         obs=adata.obs,
         var=adata.var,
-        **{slot: dict(getattr(adata, slot)) for slot in ("obsm", "varm", "obsp", "varp")},
+        obsm={} if shares_obsm else dict(adata.obsm),
+        **{slot: dict(getattr(adata, slot)) for slot in ("varm", "obsp", "varp")},
     )
     result = annotations[rows, columns].copy()
+    if shares_obsm:
+        result.obsm = dict(adata.obsm)
     result.uns = deepcopy(dict(adata.uns))
-    result.X = blocks.select(adata.X, rows, columns)
-    for name in layer_names(adata):
-        result.layers[name] = blocks.select(adata.layers[name], rows, columns)
+    names = layer_names(adata)
+    matrices = [adata.X, *(adata.layers[name] for name in names)]
+    if overwrite and can_overwrite(adata):
+        adata.layers, adata.X = {}, None
+        result.X, *layers = blocks.shrink(matrices, rows, columns)
+    else:
+        result.X, *layers = (blocks.select(matrix, rows, columns) for matrix in matrices)
+    result.layers.update(zip(names, layers, strict=True))
     return result
 
 

@@ -136,7 +136,9 @@ def parsed_once(key: str, parse: Callable[[], pd.DataFrame]) -> pd.DataFrame:
     with suppress(OSError, ValueError):
         content = path.read_bytes()
         if hashlib.sha256(content).hexdigest() == checksum.read_text():
-            return pd.read_feather(pa.BufferReader(content))
+            table = pd.read_feather(pa.BufferReader(content), use_threads=False)
+            pa.default_memory_pool().release_unused()  # For a manifest, about 100 MB.
+            return table
         log.info("The cached file %s is damaged, and is made anew.", path)
     table = parse()
     try:

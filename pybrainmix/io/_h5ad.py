@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from contextlib import contextmanager
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import anndata
 import h5py
 from anndata import AnnData
 
+from pybrainmix._core.container import layer_names
 from pybrainmix._core.files import atomic
 from pybrainmix._core.messages import damaged, reading
 from pybrainmix.io._stored_size import TEXT_BYTES, require_few, require_plausible
@@ -37,8 +39,8 @@ class _Unfailing(io.FileIO):
     HDF5 reads its own tables back, so from then on all but the matrices is kept in memory.
     """
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path, "w+")
+    def __init__(self, path: Path, mode: str) -> None:
+        super().__init__(path, mode)
         self.failure: OSError | None = None
         self._unwritten: list[tuple[int, bytes]] = []
 
@@ -71,21 +73,48 @@ class _Unfailing(io.FileIO):
             return size or 0
 
 
-def write_h5ad(adata: AnnData, path: Path) -> None:
-    """Write what `AnnData.write_h5ad` does, whole or not at all."""
-    adata.strings_to_categoricals()
-    with atomic(path) as draft, _Unfailing(draft) as target:
+@contextmanager
+def _extended(path: Path) -> Iterator[Any]:
+    """Open a file, new or not, to add to it."""
+    is_new = not path.exists()
+    with _Unfailing(path, "w+" if is_new else "r+") as target:
         try:
             with (
-                h5py.File(target, "w") as file,
+                h5py.File(target, "w" if is_new else "r+") as file,
                 anndata.settings.override(allow_write_nullable_strings=True),
             ):
-                anndata.io.write_elem(file, "/", adata)
-                if adata.raw is None:
-                    file.pop("raw", None)  # Older readers do not know an empty element.
+                yield file
         finally:
             if target.failure:
                 raise target.failure
+
+
+def write_h5ad(adata: AnnData, path: Path) -> None:
+    """Write what `AnnData.write_h5ad` does, whole or not at all."""
+    with atomic(path) as draft:
+        complete_h5ad(adata, draft)
+
+
+def unload_layers(adata: AnnData, draft: Path) -> None:
+    """Move the layers out of memory, into a new file that `complete_h5ad` is to finish."""
+    with _extended(draft) as file:
+        layers = {name: adata.layers.pop(name) for name in layer_names(adata)}
+        anndata.io.write_elem(file, "layers", layers)
+
+
+def complete_h5ad(adata: AnnData, draft: Path) -> None:
+    """Write the parts of the container that the file lacks: all of them, if it is new."""
+    adata.strings_to_categoricals()
+    with _extended(draft) as file:
+        # At the root, anndata would first clear the file.
+        anndata.io.write_elem(file, "whole", adata)
+        whole = file["whole"]
+        if adata.raw is None:
+            whole.pop("raw", None)  # Older readers do not know an empty element.
+        file.attrs.update(whole.attrs)
+        for name in sorted(set(whole) - set(file)):
+            file.move(f"whole/{name}", name)
+        del file["whole"]
 
 
 def _datasets(path: Path, file: Any) -> Iterator[Any]:

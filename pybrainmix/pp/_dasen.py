@@ -22,7 +22,12 @@ Curves = dict[int, list[Array]]
 
 
 def dasen(
-    adata: AnnData, *, groupby: str | None = None, offset: float = 100, engine: Engine = "native"
+    adata: AnnData,
+    *,
+    groupby: str | None = None,
+    offset: float = 100,
+    engine: Engine = "native",
+    overwrite: bool = False,
 ) -> None:
     """Normalise intensities as wateRmelon's dasen does, in place.
 
@@ -41,6 +46,9 @@ def dasen(
         Betas are M / (M + U + offset). 100 is wateRmelon on matrices; 0 is `getBeta(dasen(mset))`.
     engine
         "native", or "r" for wateRmelon where it is installed and base R with limma elsewhere.
+    overwrite
+        Write over the three matrices instead of making new ones, which saves their memory.
+        Anything that shares them changes too, and an interruption leaves them half normalised.
     """
     require_engine(engine, on_disk=blocks.is_lazy(*adata.layers.values()))
     meth, unmeth, type_one, groups = _checked(adata, "dasen", groupby, offset)
@@ -59,7 +67,7 @@ def dasen(
                 f"Sample {listing(adata.obs_names[failed])} has no intensities to normalise. "
                 "Leave it out."
             )
-        meth, unmeth, betas = _mapped(meth, unmeth, types, groups, curves, offset)
+        meth, unmeth, betas = _mapped(adata, types, groups, curves, offset, overwrite)
 
     adata.layers["meth"], adata.layers["unmeth"], adata.X = meth, unmeth, betas
     arguments = {"groupby": groupby, "offset": offset}
@@ -68,7 +76,9 @@ def dasen(
     log.info("dasen normalised %d samples (%s engine).", adata.n_obs, engine)
 
 
-def adjusted_dasen(adata: AnnData, *, groupby: str | None = None, offset: float = 100) -> None:
+def adjusted_dasen(
+    adata: AnnData, *, groupby: str | None = None, offset: float = 100, overwrite: bool = False
+) -> None:
     """Normalise intensities as wateRmelon's adjustedDasen does, in place.
 
     This is `dasen` with quantiles and ranks taken from the autosomes alone, so that a sample's sex
@@ -84,6 +94,8 @@ def adjusted_dasen(adata: AnnData, *, groupby: str | None = None, offset: float 
         A column of `obs`. Each group is normalised on its own, as sorted cell types should be.
     offset
         Betas are M / (M + U + offset).
+    overwrite
+        As in `dasen`.
     """
     method = "adjusted_dasen"
     meth, unmeth, type_one, groups = _checked(adata, method, groupby, offset)
@@ -100,7 +112,8 @@ def adjusted_dasen(adata: AnnData, *, groupby: str | None = None, offset: float 
     named = _normalising.report_failures(
         adata, method, failed, "the intensities are missing or zero"
     )
-    meth, unmeth, betas = _mapped(meth, unmeth, types, np.where(failed, -1, groups), curves, offset)
+    groups = np.where(failed, -1, groups)
+    meth, unmeth, betas = _mapped(adata, types, groups, curves, offset, overwrite)
 
     adata.layers["meth"], adata.layers["unmeth"], adata.X = meth, unmeth, betas
     _normalising.mark(adata, method, {"groupby": groupby, "offset": offset}, named)
@@ -160,16 +173,18 @@ def _mean_curves(
 
 
 def _mapped(
-    meth: Matrix,
-    unmeth: Matrix,
+    adata: AnnData,
     types: Sequence[Type],
     groups: Array,
     curves: Curves,
     offset: float,
+    overwrite: bool,
 ) -> list[Matrix]:
     """Return M, U and betas. A sample whose group has no curves gets missing values."""
     kernel = partial(_normalise, types, groups, curves, offset)
-    return blocks.transform_samples(kernel, meth, unmeth, outputs=3, label="dasen: normalising")
+    raw = adata.layers["meth"], adata.layers["unmeth"]
+    into = [*raw, adata.X] if overwrite and container.can_overwrite(adata) else []
+    return blocks.transform_samples(kernel, *raw, outputs=3, label="dasen: normalising", into=into)
 
 
 def _normalise(

@@ -22,6 +22,7 @@ def pfilter(
     pthresh: float = 1,
     per_count: float = 5,
     engine: Engine = "native",
+    overwrite: bool = False,
 ) -> AnnData:
     """Drop failed samples, then failed probes, as wateRmelon's pfilter does.
 
@@ -43,6 +44,9 @@ def pfilter(
         (wateRmelon's `perCount`).
     engine
         "native", or "r" for wateRmelon where it is installed and base R elsewhere.
+    overwrite
+        Build the result in the memory of `X` and the layers, which halves the memory needed.
+        Neither `adata` nor anything that shares those matrices may be used afterwards.
 
     Returns
     -------
@@ -73,7 +77,7 @@ def pfilter(
             f"or raise {remedy}."
         )
 
-    result = container.subset(adata, samples, probes)
+    result = container.subset(adata, samples, probes, overwrite=overwrite)
     removed = list(adata.obs_names[~samples])
     outcome = {"removed_samples": removed, "removed_probes": int((~probes).sum())}
     provenance.record(result, "pfilter", limits | outcome, engine=engine, versions=versions)

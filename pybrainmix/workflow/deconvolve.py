@@ -42,7 +42,7 @@ def _estimates(source: Source, panel: str, solver: dict[str, Any]) -> list[pd.Da
     chosen = Estimator.of(source.panel(BRAIN_MODELS[0] if run_all else panel), **solver).panel
     adata = preprocessing.filtered(source.read(), source.engine)
     if preprocessing.has_raw_intensities(adata):
-        pp.dasen(adata, engine=source.engine)
+        pp.dasen(adata, engine=source.engine, overwrite=True)
     tl.deconvolve(adata, ALL_MODELS if run_all else chosen, **solver)
     return _tables(adata, run_all)
 

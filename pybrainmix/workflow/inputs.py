@@ -8,12 +8,14 @@ from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from pybrainmix import io, panels
 from pybrainmix._core import container, provenance
 from pybrainmix._core.compute import blocks
+from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._core.container import Scale
 from pybrainmix._core.engines import Engine
 from pybrainmix._core.files import PathLike
@@ -33,8 +35,9 @@ from pybrainmix.panels import Panel
 from pybrainmix.panels._published import resolve
 
 # The pipeline's peak memory for each address of each IDAT file, with room to spare.
-_BYTES_PER_READING = 25
-_FITS_ANYWHERE = 2**30
+_BYTES_PER_READING = 16
+# Below this, working out of core would save little.
+_FITS_ANYWHERE = 2**31
 
 
 @dataclass(frozen=True)
@@ -103,10 +106,13 @@ class Source:
 
     def samples(self) -> pd.DataFrame | None:
         """Return the sample sheet of an IDAT folder, without reading the scans."""
-        if self.kind != "idat":
+        if self.kind != "idat" or not self._sheet_path:
             return None
-        sheet = self.sample_sheet or find_sample_sheet(files_below([self.path]), self.encoding)
-        return io.read_sample_sheet(sheet, encoding=self.encoding) if sheet else None
+        return io.read_sample_sheet(self._sheet_path, encoding=self.encoding)
+
+    @cached_property
+    def _sheet_path(self) -> PathLike | None:
+        return self.sample_sheet or find_sample_sheet(files_below([self.path]), self.encoding)
 
     def outgrows_memory(self) -> bool:
         """Tell whether these are IDAT files too large for the memory at hand, and Dask is too."""
@@ -201,16 +207,23 @@ class Source:
 
 
 def _detached(adata: AnnData) -> AnnData:
-    """Return a container that steps can change. They replace matrices, so those are shared."""
+    """Return a container that steps can change. Its matrices are shared, but read-only."""
     if adata.isbacked:
         return adata.to_memory(copy=True)
     if adata.is_view:
         return adata.copy()
     return AnnData(
-        container.betas(adata),
+        _read_only(container.betas(adata)),
         adata.obs.copy(),
         adata.var.copy(),
         deepcopy(dict(adata.uns)),
-        layers={name: adata.layers[name] for name in container.layer_names(adata)},
+        layers={name: _read_only(adata.layers[name]) for name in container.layer_names(adata)},
         **{slot: dict(getattr(adata, slot)) for slot in ("obsm", "varm", "obsp", "varp")},
     )
+
+
+def _read_only(matrix: Matrix) -> Matrix:
+    if isinstance(matrix, np.ndarray):
+        matrix = matrix.view()
+        matrix.flags.writeable = False
+    return matrix

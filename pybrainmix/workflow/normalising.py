@@ -65,11 +65,11 @@ def _dasen(adata: AnnData, method: Normalisation, engine: Engine, within: list[s
     if len(within) > 1:
         adata.obs[groupby] = adata.obs[within].astype(str).agg(", ".join, axis=1)
     if method == "adjusted_dasen":
-        pp.adjusted_dasen(adata, groupby=groupby)
+        pp.adjusted_dasen(adata, groupby=groupby, overwrite=True)
         return
     if _may_hold_both_sexes(adata) and adata.obs.get(_SEX, pd.Series()).nunique() > 1:
         warn(
             "In a cohort of both sexes, plain dasen gives false hits for sex and all that goes "
             "with it. Leave out " + option("normalize") + " to prevent them."
         )
-    pp.dasen(adata, groupby=groupby, engine=engine)
+    pp.dasen(adata, groupby=groupby, engine=engine, overwrite=True)

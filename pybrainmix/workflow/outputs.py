@@ -49,7 +49,8 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
 def _defused(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
+        column = column.combine_chunks()
+        return _defused(column.dictionary).take(column.indices)
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
         return compute.replace_substring_regex(column, _FORMULA, r"'\1")
     return column

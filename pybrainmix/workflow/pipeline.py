@@ -13,10 +13,10 @@ from anndata import AnnData
 
 from pybrainmix import io, pp
 from pybrainmix._core import container, obs
-from pybrainmix._core.compute import blocks
+from pybrainmix._core.compute import blocks, threads
 from pybrainmix._core.engines import Engine, require_engine
 from pybrainmix._core.messages import log, message_of, option
-from pybrainmix.io._h5ad import write_h5ad
+from pybrainmix.io._h5ad import complete_h5ad, unload_layers
 from pybrainmix.io._zarr import write_annotations
 from pybrainmix.panels._published import BRAIN_MODELS, resolve
 from pybrainmix.tl._betas import sample_of_probes
@@ -30,7 +30,7 @@ from pybrainmix.workflow.normalising import normalised
 from pybrainmix.workflow.outputs import self_described, write_csv
 from pybrainmix.workflow.report import write_report
 from pybrainmix.workflow.results import Results
-from pybrainmix.workflow.running import running
+from pybrainmix.workflow.running import is_command, running
 
 _RAW_STORE = ".raw.zarr"
 
@@ -67,6 +67,9 @@ def execute(
             with draft.file("data.zarr") as path:
                 io.write_zarr(adata, path)
             adata = io.open_zarr(path)
+        elif analysis and is_command():  # Only a caller in Python has a further use for them.
+            with draft.file("data.h5ad") as path:
+                unload_layers(adata, path)
 
         tested = None
         if analysis:
@@ -157,7 +160,7 @@ def _prepare_all(
 def _prepare(
     read: Callable[[], AnnData], engine: Engine, analysis: Analysis | None, checks: Checks
 ) -> Prepared:
-    # One name throughout, so that each copy of the matrices is freed as the next is made.
+    # One name throughout, since each step takes over the matrices or frees them.
     adata = read()
     is_masking = analysis and not analysis.keep_masked_probes
     masked = masking.unreliable(adata) if is_masking else adata.var_names[:0]
@@ -185,9 +188,14 @@ def _thumbnail(adata: AnnData) -> AnnData:
 
 
 def _write(results: Results, draft: Draft) -> None:
-    adata = results.adata
-    with draft.file("report.html") as path:
+    """Write the data and the tables while the report is drawn, which keeps one core busy."""
+    results.adata.strings_to_categoricals()  # Or the writer would, under the report's feet.
+    files = partial(_write_tables, results, draft), partial(_write_data, results.adata, draft)
+    with threads.alongside(*files), draft.file("report.html") as path:
         write_report(results, path)
+
+
+def _write_tables(results: Results, draft: Draft) -> None:
     for name, table in _tables(results):
         with draft.file(name) as path:
             write_csv(table, path)
@@ -195,9 +203,12 @@ def _write(results: Results, draft: Draft) -> None:
         with draft.file("regions.bed") as path:
             called = results.regions[results.regions["fwer"] <= 0.05]
             io.write_bed(called.assign(cell_type=strata.named(called)), path)
+
+
+def _write_data(adata: AnnData, draft: Draft) -> None:
     is_lazy = blocks.is_lazy(adata.X)
     with draft.file("data.zarr" if is_lazy else "data.h5ad") as path:
-        (write_annotations if is_lazy else write_h5ad)(adata, path)
+        (write_annotations if is_lazy else complete_h5ad)(adata, path)
 
 
 def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame]]:

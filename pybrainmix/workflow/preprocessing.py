@@ -1,4 +1,7 @@
-"""What comes before normalisation. Each step is skipped where the input has it behind it."""
+"""What comes before normalisation. Each step is skipped where the input has it behind it.
+
+A step takes over the matrices that it is given, so only what it returns may be used afterwards.
+"""
 
 import numpy as np
 from anndata import AnnData
@@ -27,14 +30,16 @@ def without_failures(adata: AnnData) -> AnnData:
 
 
 def only(adata: AnnData, samples: Array) -> AnnData:
-    """Keep the samples of a boolean mask, without a copy if that is all of them."""
-    return adata if samples.all() else container.subset(adata, samples, np.ones(adata.n_vars, bool))
+    """Keep the samples of a boolean mask."""
+    if samples.all():
+        return adata
+    return container.subset(adata, samples, np.ones(adata.n_vars, bool), overwrite=True)
 
 
 def filtered(adata: AnnData, engine: Engine) -> AnnData:
     """Apply pfilter, where there are detection p-values that it has not yet seen."""
     if "detection_p" in adata.layers and not has_had(adata, "pfilter"):
-        return pp.pfilter(adata, engine=engine)
+        return pp.pfilter(adata, engine=engine, overwrite=True)
     return adata
 
 

@@ -13,6 +13,7 @@ from typing import Any
 from pybrainmix._core.messages import for_command_line, log, message_of
 
 _warnings: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
+_command_line = ContextVar("command_line", default=False)
 
 
 class Terminated(SystemExit):
@@ -33,10 +34,16 @@ def running(*, quiet: bool = False, command_line: bool = False) -> Iterator[list
             log.setLevel(logging.ERROR)
         said = stack.enter_context(_collected_warnings(quiet, command_line))
         stack.callback(_warnings.reset, _warnings.set(said))
+        stack.callback(_command_line.reset, _command_line.set(command_line))
         is_main = threading.current_thread() is threading.main_thread()
         if is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
             stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, _terminate))
         yield said
+
+
+def is_command() -> bool:
+    """Tell whether the work was started from the command line."""
+    return _command_line.get()
 
 
 def _terminate(number: int, _: object) -> None:

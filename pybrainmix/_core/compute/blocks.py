@@ -6,6 +6,7 @@ never on the number of threads, so results do not either.
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -26,6 +27,14 @@ _PROBE_BLOCK_VALUES = 500_000
 def is_lazy(*matrices: Matrix) -> bool:
     """Tell whether any of these is a Dask array."""
     return any(hasattr(matrix, "__dask_graph__") for matrix in matrices)
+
+
+def can_overwrite(*matrices: Matrix) -> bool:
+    """Tell whether these are float32 matrices in memory, by rows, that share none of it."""
+    return all(
+        type(matrix) is np.ndarray and matrix.dtype == np.float32 and matrix.flags.carray
+        for matrix in matrices
+    ) and not any(np.may_share_memory(*pair) for pair in combinations(matrices, 2))
 
 
 def _lazy() -> ModuleType:
@@ -56,12 +65,16 @@ def over_samples(kernel: Callable[..., T], *matrices: Matrix, label: str) -> Ite
 
 
 def transform_samples(
-    kernel: Callable[..., None], *matrices: Matrix, outputs: int, label: str
+    kernel: Callable[..., None],
+    *matrices: Matrix,
+    outputs: int,
+    label: str,
+    into: Sequence[Array] = (),
 ) -> list[Matrix]:
-    """Return new float32 matrices, which `kernel(rows, *blocks, *output_blocks)` fills."""
+    """Return float32 matrices, new or `into`, which `kernel(rows, *blocks, *outputs)` fills."""
     if is_lazy(*matrices):
         return _lazy().transform_samples(kernel, matrices, outputs)
-    results = [np.empty(matrices[0].shape, np.float32) for _ in range(outputs)]
+    results = list(into) or [np.empty(matrices[0].shape, np.float32) for _ in range(outputs)]
     deque(over_samples(kernel, *matrices, *results, label=label), maxlen=0)
     return results
 
@@ -105,3 +118,17 @@ def select(matrix: Matrix, rows: Array, columns: Array) -> Matrix:
 
     for_each(copy, sample_blocks(*result.shape), "Selecting")
     return result
+
+
+def shrink(matrices: Sequence[Array], rows: Array, columns: Array) -> list[Array]:
+    """Select rising rows and columns, in the memory of matrices that pass `can_overwrite`."""
+
+    def move_up(matrix: Array) -> Array:
+        result = matrix.ravel()[: len(rows) * len(columns)].reshape(len(rows), len(columns))
+        for row, out in zip(rows, result, strict=True):
+            out[:] = matrix[row].take(columns, mode="clip")
+        return result
+
+    if (len(rows), len(columns)) == matrices[0].shape:
+        return list(matrices)
+    return list(in_threads(move_up, matrices, "Selecting"))

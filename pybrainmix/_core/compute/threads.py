@@ -71,6 +71,25 @@ def for_each(work: Callable[[S], None], items: Sequence[S], label: str) -> None:
     deque(in_threads(work, items, label), maxlen=0)
 
 
+@contextmanager
+def alongside(*jobs: Callable[[], None]) -> Iterator[None]:
+    """Do jobs on other threads while the block runs, and wait for them at its end."""
+    if thread_count() == 1:
+        yield
+        for job in jobs:
+            job()
+        return
+    # Held here, BLAS's limit is restored whichever thread ends last.
+    with one_blas_thread(), ThreadPoolExecutor(thread_count() - 1) as pool:
+        pending = [pool.submit(job) for job in jobs]
+        try:
+            yield
+            for future in pending:
+                future.result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
 def spans(length: int, size: int) -> list[slice]:
     """Cut `range(length)` into slices of at most `size`."""
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
