@@ -2,7 +2,7 @@
 
 The donors are made of the real sorted cortex. Each takes its neurons and glia at every probe from a
 real donor drawn for that probe, so a probe varies as much as it really does, in a cohort of any
-size. `Fit.calibrate` gives the detectable effect, and planting that effect checks it.
+size. `Fit.detectable` gives the detectable effect, and planting that effect checks it.
 """
 
 import argparse
@@ -52,7 +52,7 @@ def study(real: np.ndarray, n: int, mean: float, sd: float, rng: np.random.Gener
 def detectable(adata: AnnData, model: str, tested: str) -> tuple[float, float, float]:
     """Return the effect at a typical probe, its power when planted, and that at a variable one."""
     fit = pbm.tl.fit(adata, "group", model=model)
-    table = fit.calibrate(alpha=GENOME_WIDE, n_resamples=2).set_index("cell_type")
+    table = fit.detectable(alpha=GENOME_WIDE).set_index("cell_type")
     effect = table.loc[tested, "detectable_effect"]
     se = fit.sites().query("cell_type == @tested")["se"].to_numpy()
     typical = np.argsort(np.abs(se - np.median(se)))[:PLANTED]

@@ -50,8 +50,8 @@ def test_a_first_analysis(data, tmp_path, monkeypatch):
     study = pbm.datasets.simulate(36, manifest="part.csv", panel="brain-1-anova")
     study.write_idat("idats")
 
-    commands = [words for words in commands_in("first-analysis") if "idats/" in words]
-    assert [words[0] for words in commands] == ["qc", "run"]
+    commands = commands_in("first-analysis")[1:]  # after the demo
+    assert [words[0] for words in commands] == ["qc", "run", "enrich"]
     for words in commands:
         assert main([*words, "--manifest", "part.csv"]) == 0
     scope = {}

@@ -69,10 +69,11 @@ def benchmark(
 
     Returns
     -------
-    `method`, `n_markers` and `cell_type`; then `rmse`, `r`, `bias` (estimate less truth), the mean
-    `cetygo`, the `coverage` of the 95% intervals, the mean number of `markers` in the panels, and
-    `n` mixtures. Per mixture: `split`, `mixture`, `truth`, `estimate`, `lower`, `upper`, `cetygo`
-    and `markers`.
+    DataFrame
+        `method`, `n_markers` and `cell_type`; then `rmse`, `r`, `bias` (estimate less truth), the
+        mean `cetygo`, the `coverage` of the 95% intervals, the mean number of `markers` in the
+        panels, and `n` mixtures. Per mixture: `split`, `mixture`, `truth`, `estimate`, `lower`,
+        `upper`, `cetygo` and `markers`.
     """
     require_choice("per", per, _KEYS)
     methods = [method] if isinstance(method, str) else list(method)
