@@ -36,8 +36,9 @@ def reconstruct(
 
     Returns
     -------
-    The samples of `adata` at the probes that have a mean for every cell type. `X` is the
-    prediction, and `layers["residual"]` the observed beta less the prediction.
+    AnnData
+        The samples of `adata` at the probes that have a mean for every cell type. `X` is the
+        prediction, and `layers["residual"]` the observed beta less the prediction.
     """
     if not isinstance(proportions := adata.obsm.get("proportions"), pd.DataFrame):
         raise ValueError("This needs the table obsm['proportions']. Run tl.deconvolve first.")
