@@ -64,7 +64,7 @@ def meta(
 ) -> None:
     """Pool the sites and regions of several cohorts.
 
-    Writes report.html, sites.csv.gz, regions.csv, regions.bed and cohorts.csv.
+    Writes report.html, sites.csv.gz, regions.csv, regions.bed, pathways.csv and cohorts.csv.
 
     \b
     Example:

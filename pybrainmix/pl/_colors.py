@@ -7,7 +7,7 @@ from itertools import chain, cycle
 from pybrainmix._core.obs import plain_name
 
 INK, GREY, PALE = "#222222", "#808080", "#BBBBBB"
-ALERT = "#882255"
+ALERT, ISLAND = "#882255", "#117733"
 GROUPS = ("#332288", "#DDAA33", "#44AA99", "#CC6677", "#88CCEE", "#117733", "#AA4499", "#999933")
 
 # The first pattern that a plain name matches decides, so subtypes stand before their classes.

@@ -94,6 +94,13 @@ class Comparison:
         return LeastSquares(design, pure).fit(betas.astype(float)).estimate.reshape(n, k, -1)
 
 
+def along_proportion(fitted: Array, weights: pd.DataFrame, name: str) -> tuple[Array, Array]:
+    """Return each side's beta without a cell type and with it alone, from sides × cell types."""
+    # Where this type is absent, the others stand in their mean ratio.
+    rest = weights.to_numpy(float).mean(axis=0) * (weights.columns != name)
+    return fitted @ (rest / rest.sum()), fitted[:, weights.columns.get_loc(name)]
+
+
 def _sides(coded: Term, contrast: str | None, all_groups: bool) -> dict[str, Array]:
     """Return the label and the samples of each side."""
     if not coded.levels:

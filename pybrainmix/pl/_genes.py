@@ -9,12 +9,11 @@ from pybrainmix._core.messages import log
 from pybrainmix._stats import Array
 from pybrainmix.io import _tracks
 from pybrainmix.pl._axes import SMALL, literal
-from pybrainmix.pl._colors import GREY, INK
+from pybrainmix.pl._colors import GREY, INK, ISLAND
 from pybrainmix.tl._biology.annotate import gene_columns
 
 Points = tuple[Array, Array]
 
-_ISLAND = "#117733"
 _MOST_GENES = 4
 _LETTER, _LINE = 0.075, 0.135
 """The width and height of a label's letter, in inches."""
@@ -98,7 +97,7 @@ def draw_track(ax: Axes, genes: pd.DataFrame, islands: pd.DataFrame) -> None:
     ax.set(ylim=(track_rows(genes), 0), xticks=[], yticks=[], facecolor="none")
     ax.spines[:].set_visible(False)
     bars = list(zip(islands["start"], islands["end"] - islands["start"] + 1, strict=True))
-    ax.broken_barh(bars, (0.3, 0.5), color=_ISLAND, linewidth=0)
+    ax.broken_barh(bars, (0.3, 0.5), color=ISLAND, linewidth=0)
     counted = f"{_MOST_GENES} of {len(genes)}\ngenes" if len(genes) > _MOST_GENES else "Genes"
     headings = ["Islands" if bars else "No island", counted if len(genes) else "No gene"]
     ax.set_yticks([0.55, 2.3], headings, size=SMALL - 1, color=GREY)

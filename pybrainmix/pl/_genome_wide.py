@@ -74,7 +74,8 @@ def qq(
         p = np.sort(floats(rows["p_value"]))
         rank = _ranks(len(p), 2000)
         _cloud(ax, _log((rank - 0.5) / len(p)), _log(p[rank - 1]), colors[name])
-        keys.append(key(f"{name}, λ = {inflation(p):.2f}", colors[name]))
+        label = name if stratum is None else stratum if name == "bulk" else f"{name} of {stratum}"
+        keys.append(key(f"{label}, λ = {inflation(p):.2f}", colors[name]))
     legend(ax, keys)
     return ax
 
@@ -99,7 +100,7 @@ def manhattan(
     cell_type, contrast, stratum
         Each is needed where the table has several.
     fdr
-        A line marks the largest p-value whose false discovery rate is below this, if any is.
+        A line marks the p-value up to which all sites have a false discovery rate below this.
     genome_wide
         The p-value of the genome-wide line. By default it is 9e-8 for EPIC and EPICv2, 2.4e-7 for
         450K, and otherwise Bonferroni's.
@@ -115,7 +116,9 @@ def manhattan(
     limit, kind = _genome_wide(sites.attrs.get("array"), rows["p_value"].count())
     if genome_wide is not None:
         limit, kind = genome_wide, "genome-wide"
-    passing = rows["p_value"][rows["fdr"] < fdr]
+    # A weighted FDR lets some weak p-values pass, which a line must not suggest of their like.
+    first_failure = rows["p_value"][rows["fdr"] >= fdr].min()
+    passing = rows["p_value"][(rows["fdr"] < fdr) & ~(rows["p_value"] > first_failure)]
     genome = genome_order(rows.assign(pos=rows["pos"].where(is_primary(rows["chrom"]))), max_gap=0)
     edges = bounds(genome.chrom.codes)
     first, last = genome.pos[edges[:-1]], genome.pos[edges[1:] - 1]
@@ -179,7 +182,8 @@ def volcano(
     rows, color, title = _select(sites, (stratum, cell_type, contrast), ["estimate", "fdr"])
     x, y = floats(rows["estimate"]), _log(floats(rows["p_value"]))
     called = floats(rows["fdr"]) < fdr
-    ax = prepare(ax, f"Effect on beta, {title}" if title else "Effect on beta", _LOG_P, (4.4, 3.8))
+    xlabel = "Effect on " + ("M-value" if sites.attrs.get("scale") == "m" else "beta")
+    ax = prepare(ax, f"{xlabel}, {title}" if title else xlabel, _LOG_P, (4.4, 3.8))
     shown = _distinct(x, y)
     for members, shade in ((shown[~called[shown]], PALE), (shown[called[shown]], color)):
         _cloud(ax, x[members], y[members], shade)

@@ -12,7 +12,7 @@ from pybrainmix._core.compute import blocks
 from pybrainmix._core.messages import require_choice
 from pybrainmix.pl._axes import dots, floats, legend, literal, prepare
 from pybrainmix.pl._colors import GROUPS, INK, PALE, cell_type_colors
-from pybrainmix.pl._comparison import Comparison
+from pybrainmix.pl._comparison import Comparison, along_proportion
 from pybrainmix.pl._samples import groups_of, strips
 from pybrainmix.tl._composition import CellTypes, composition
 from pybrainmix.tl._design import Model
@@ -77,10 +77,8 @@ def site(
     name = weights.columns[0] if cell_type in (None, "bulk") else cell_type
     require_choice("cell type", name, weights.columns)
     x = floats(weights[name])
-    # Where this type is absent, the others stand in their mean ratio.
-    rest = floats(weights.mean().where(weights.columns != name, 0))
     fitted = sides.fitted(betas, weights, model == "M2")[..., 0]
-    at_zero, at_one = fitted @ (rest / rest.sum()), fitted[:, weights.columns.get_loc(name)]
+    at_zero, at_one = along_proportion(fitted, weights, name)
 
     ax = prepare(ax, f"Proportion of {literal(name)}", ylabel)
     if (others := ~np.any(sides.members, axis=0)).any():

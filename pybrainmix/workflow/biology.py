@@ -33,14 +33,19 @@ class Biology:
 
 
 @one_attempt()
-def interpret(sites: pd.DataFrame, regions: pd.DataFrame | None, *, is_real: bool) -> Biology:
-    """Annotate the tables in place, and test GO's sets among the significant sites."""
-    if "pos" not in sites:
+def interpret(
+    sites: pd.DataFrame, regions: pd.DataFrame | None, *, is_real: bool, asks_for: str = "manifest"
+) -> Biology:
+    """Annotate the tables in place, and test GO's sets among the significant sites.
+
+    `asks_for` is the caller's option that would settle an unknown build.
+    """
+    if "pos" not in sites or sites["pos"].isna().all():
         return Biology(missing="The probes have no positions. A manifest gives them.")
     if not is_real:
         return Biology(missing=INVENTED)
     try:
-        _annotate(sites, regions)
+        _annotate(sites, regions, asks_for)
     except (OSError, ValueError) as error:
         warn("The results lack nearest genes, islands and pathways. " + message_of(error))
         return Biology(missing=_cause(error))
@@ -85,12 +90,11 @@ def no_pathways(sites: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns=[*(name for name in KEYS if name in sites), *_OF_A_SET])
 
 
-def _annotate(sites: pd.DataFrame, regions: pd.DataFrame | None) -> None:
+def _annotate(sites: pd.DataFrame, regions: pd.DataFrame | None, asks_for: str) -> None:
     if (build := stated_build(sites)) not in BUILDS:
         raise ValueError(
-            f"The positions' genome build is {build}, and genes can be had for hg19 and hg38. Pass "
-            + option("manifest")
-            + " with a manifest that states its build."
+            f"The positions' genome build is {build}, and genes can be had for hg19 and hg38. "
+            + ("State it through " + option(asks_for) + ".")
         )
     # A table repeats its probes for each cell type, contrast and stratum.
     pos = sites["pos"].to_numpy(float, na_value=-1)

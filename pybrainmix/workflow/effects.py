@@ -166,6 +166,7 @@ def _record(adata: AnnData, tested: Tested) -> None:
         **analysis.design,
         "sorted": analysis.sorted,
         "left_out": tested.left_out,
+        "donors": "" if tested.donors.endswith("as asked.") else tested.donors,
     }
     given["options"] = vars(replace(analysis, panel=None))
     provenance.record(adata, "differential", given | sites.attrs)

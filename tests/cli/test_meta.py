@@ -45,7 +45,7 @@ def test_folders_give_what_the_functions_give(meta, runs, tmp_path, monkeypatch,
     monkeypatch.setattr(figures, "_png", real_png)
     assert meta("north/", "south", "--resamples", 99) == 0
     out, results = tmp_path / "out", runs[1]
-    assert {path.name for path in out.iterdir()} == set(FILES)
+    assert {path.name for path in out.iterdir()} == set(FILES) - {"pathways.csv"}
     sites = pbm.tl.meta_analyze({name: each.sites for name, each in results.items()})
     written = pd.read_csv(out / "sites.csv.gz")
     columns = ["estimate", "p_value", "fdr", "fdr_site", "pos"]
@@ -62,7 +62,8 @@ def test_folders_give_what_the_functions_give(meta, runs, tmp_path, monkeypatch,
     page = (out / "report.html").read_text()
     assert "99 resamples within each cohort" in page
     assert "lacks the figure" not in page
-    assert page.count("<img") == 7
+    assert page.count("<img") == 3
+    assert "nearest_gene" not in written
 
 
 def test_other_peoples_tables_join_a_folder(meta, runs, tmp_path):

@@ -1,10 +1,7 @@
-from collections import defaultdict
-
 import pytest
 
 import pybrainmix as pbm
-from pybrainmix.workflow.report import figures
-from tests.workflow.reports import Report
+from tests.workflow.reports import Report, without_figures
 
 
 @pytest.fixture(scope="module")
@@ -23,9 +20,9 @@ def draw(tmp_path_factory):
 
 
 @pytest.fixture
-def _no_figures(monkeypatch):
-    """Figures take most of a small run's time."""
-    monkeypatch.setattr(figures, "all_figures", lambda *_: defaultdict(list))
+def _no_figures():
+    with without_figures():
+        yield
 
 
 @pytest.fixture

@@ -11,9 +11,11 @@ from pybrainmix.cli import main
 from pybrainmix.io import _tracks
 from pybrainmix.io._gene_sets import load_gene_sets
 from pybrainmix.workflow import biology
+from tests.workflow.browser import in_browser
 from tests.workflow.reports import Report, without_figures
 
 PATHWAY = "cholesterol biosynthetic process (GO:0006695)"
+ODD_GENES = ["=SUM(1)", "</text><img src=x>"]
 ODD_SETS = ["=1+1", '<img src=x>脳, "a" b']
 
 
@@ -135,6 +137,45 @@ def test_enrich_gives_what_run_gave_and_keeps_names_as_text(annotated, placed, e
     assert enrich("--fdr", 1e-200, "--force") == 0
     assert pd.read_csv(tmp_path / "out" / "pathways.csv").empty
     assert not (tmp_path / "out" / "enhancers.csv").exists()
+
+
+def test_sorted_pooled_and_empty_results_with_odd_names_in_a_browser(placed, tmp_path, monkeypatch):
+    def odd_genes(build, genes=_tracks.genes):
+        table = genes(build)
+        return table.assign(
+            name=table["name"].replace(dict(zip(placed[1], ODD_GENES, strict=False)))
+        )
+
+    monkeypatch.setattr(_tracks, "genes", odd_genes)
+    adata = placed[0].copy()
+    adata.obs_names = [f"<i>{i}</i>" for i in range(adata.n_obs)]
+    adata.obs["<b>dx"] = adata.obs["diagnosis"].map({"case": "</svg><b>x", "control": "=$a{$"})
+    adata.obs["type"] = np.repeat(["<b>NeuN+", "NA"], 24)
+    adata.obs["noise"] = np.random.default_rng(0).normal(size=48)
+    options = {"resamples": 20, "keep_masked_probes": True}
+    with without_figures():
+        apart = {"sorted": "type", "skip_checks": "sorting", **options}
+        reports = [
+            Report(tmp_path / "sorted", adata, "<b>dx", **apart),
+            Report(tmp_path / "empty", adata, "noise", **options),
+            Report(tmp_path / "north", adata[:24].copy(), "<b>dx", **options),
+            Report(tmp_path / "south", adata[24:].copy(), "<b>dx", **options),
+        ]
+        cohorts = [str(each.folder) for each in reports[2:]]
+        pooled = ["--names", "<b>n,=s", "--resamples", "20", "--out", str(tmp_path / "pooled")]
+        assert main(["meta", *cohorts, *pooled]) == 0
+    assert main(["enrich", str(tmp_path / "pooled"), "--out", str(tmp_path / "sets")]) == 0
+    written = pd.read_csv(tmp_path / "pooled" / "sites.csv.gz")["nearest_gene"]
+    assert {"'=SUM(1)", ODD_GENES[1]} <= set(written)
+
+    folders = [reports[0].folder, tmp_path / "pooled", reports[1].folder, tmp_path / "sets"]
+    pages = in_browser([folder / "report.html" for folder in folders], tmp_path)
+    for page in pages[:4]:
+        assert all(name in page["text"] for name in ODD_GENES)
+        assert page["followed"] >= 20
+    assert "in <b>NeuN+ and" in pages[0]["text"]
+    assert "None of 4,000 sites changed" in pages[4]["text"]
+    assert "as there are no significant sites" in pages[4]["text"]
 
 
 def test_enrich_refuses_what_is_no_folder_of_results(annotated, enrich, tmp_path, capsys):

@@ -1,10 +1,5 @@
-import json
-import os
 import re
-import shutil
-import subprocess
 from collections import defaultdict
-from html import unescape
 
 import matplotlib as mpl
 import numpy as np
@@ -12,30 +7,12 @@ import pandas as pd
 import pytest
 
 import pybrainmix as pbm
-from pybrainmix.workflow.report import write_report
+from pybrainmix.workflow.report import trust, write_report
 from pybrainmix.workflow.report.tables import p_value
-from tests.workflow.reports import Report
+from tests.workflow.browser import in_browser
+from tests.workflow.reports import Report, without_figures
 
 ODD_NAMES = ["<b>x", "=1+1", r"$\a{$", "<img src=x>脳"]
-BROWSER_FLAGS = [
-    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update"),
-    *("--host-resolver-rules=MAP * ~NOTFOUND", "--allow-file-access-from-files", "--dump-dom"),
-]
-# The report runs no scripts, so a page around it measures what the browser made of it.
-VIEWER = """<iframe src="report.html" width="WIDTH" height="900"></iframe><pre></pre><script>
-onload = () => {
-  const page = frames[0].document, all = selector => [...page.querySelectorAll(selector)];
-  document.querySelector("pre").textContent = JSON.stringify({
-    mode: page.compatMode,
-    summary: page.querySelector("#summary").innerText,
-    images: all("img").map(image => Math.min(image.naturalWidth, image.clientWidth)),
-    foreign: all("b, link, iframe, [src]:not([src^='data:'])").length,
-    dead: all("a").map(a => a.getAttribute("href")).filter(href => !page.querySelector(href)),
-    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
-  });
-};
-</script>"""
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +43,7 @@ def run(study, tmp_path):
 def test_it_opens_with_what_an_analyst_must_know(full):
     adata, sites, regions = full.results.adata, full.results.sites, full.results.regions
     topics = re.findall(r'id="finding-(\w+)"', full.html[: full.html.index("<img")])
-    wanted = ["sites", "regions", "samples", "panel", "composition", "inflation"]
+    wanted = ["sites", "regions", "trust", "power", "samples", "panel", "composition", "inflation"]
     assert [topic for topic in topics if topic in wanted] == wanted
     assert "4 of 40 samples failed" in full.finding("samples")
     assert f"fits every sample. CETYGO has a median of {adata.obs['cetygo'].median():.3f}" in (
@@ -78,10 +55,10 @@ def test_it_opens_with_what_an_analyst_must_know(full):
     changed = sites[sites["changed_in"] != ""].drop_duplicates("probe")
     assert f"{len(changed)} of {adata.n_vars:,} sites changed" in full.finding("sites")
     assert f"{(changed['changed_in'] == 'neuron').sum()} in neuron" in full.finding("cell-types")
-    assert f"in {(regions['fwer'] <= 0.05).sum()} regions" in full.finding("regions")
+    assert f"{(regions['fwer'] <= 0.05).sum()} regions changed" in full.finding("regions")
     listed = re.findall(r"cg\d+", full.text("top-sites", "</table>"))
     assert listed == list(
-        changed.assign(p=changed[["p_shared", "p_joint"]].min(axis=1)).nsmallest(10, "p")["probe"]
+        changed.assign(p=changed[["p_shared", "p_joint"]].min(axis=1)).nsmallest(50, "p")["probe"]
     )
     assert f"{regions['start'].iloc[0]:,}" in full.text("top-regions", "</table>")
 
@@ -110,26 +87,10 @@ def test_it_ends_with_methods_from_the_recorded_steps(full):
     assert "minfi" not in paragraph
 
 
-@pytest.mark.parametrize("width", [400, 1300])
-def test_in_a_browser_figures_load_and_names_stay_text(full, tmp_path, width):
-    if not (browser := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    shutil.copy(full.folder / "report.html", tmp_path)
-    (viewer := tmp_path / "viewer.html").write_text(VIEWER.replace("WIDTH", str(width)))
-    as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    profile = f"--user-data-dir={tmp_path / 'profile'}"
-    command = [browser, *BROWSER_FLAGS, *as_root, profile, viewer.as_uri()]
-    shown = subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
-    page = json.loads(unescape(re.search(r"<pre>(.*)</pre>", shown, re.S)[1]))
-    assert len(page["images"]) == len(full.figures) >= 8
-    assert min(page["images"]) > 300
-    assert all(f"{name}: low median intensity" in page["summary"] for name in ODD_NAMES)
-    assert (page["mode"], page["foreign"], page["dead"], page["overflow"]) == (
-        "CSS1Compat",
-        0,
-        [],
-        0,
-    )
+def test_in_a_browser_figures_load_and_names_stay_text(full, tmp_path):
+    for page in in_browser([full.folder / "report.html"], tmp_path):
+        assert len(page["images"]) == len(full.figures) >= 8
+        assert all(f"{name}: low median intensity" in page["text"] for name in ODD_NAMES)
 
 
 def test_it_is_small_and_heeds_no_matplotlib_settings(full, tmp_path):
@@ -177,6 +138,7 @@ def test_bare_betas_under_m1(study, run):
 def test_m1_is_warned_of_composition(study, run):
     report = run(study.betas(), model="M1")
     assert re.match("check .* M1 does not adjust", report.finding("composition"))
+    assert re.match("Treat .* caution: the mix of cell types differs", report.finding("trust"))
 
 
 @pytest.mark.parametrize("model", ["M2", "M3"])
@@ -185,7 +147,7 @@ def test_a_number_without_any_effect(run, model):
     report = run(study.betas(), "age", model=model, panel=study.panel, technical=["slide"])
     assert "no clear difference with age" in report.finding("composition")
     assert "None of" in report.finding("sites")
-    assert "No region has" in report.finding("regions")
+    assert "No region changed" in report.finding("regions")
     assert "age (per unit)" in report.methods
 
 
@@ -217,7 +179,7 @@ def test_an_empty_region_table(study, run):
     adata.X[:] = 0.5
     report = run(adata, panel=None)
     assert report.results.regions.empty
-    assert "No region has" in report.finding("regions")
+    assert "No region changed" in report.finding("regions")
 
 
 def test_out_of_core(study, tmp_path):
@@ -228,7 +190,7 @@ def test_out_of_core(study, tmp_path):
     assert not results.warnings
     assert results.adata.X.compute().shape == results.adata.shape
     assert results.fit.regions(n_resamples=50).equals(results.regions)
-    assert (tmp_path / "out" / "report.html").read_text("utf-8").count("<img") == 16
+    assert (tmp_path / "out" / "report.html").read_text("utf-8").count("<img") == 13
 
 
 def test_real_cortex(data, run):
@@ -245,6 +207,82 @@ def test_methods_name_the_r_packages_that_ran(study, run):
     methods = run(adata).methods
     assert re.search(r"dasen \(Pidsley et al. 2013\) in R with (limma|wateRmelon)", methods)
     assert re.search(r"\bR \d\.\d", methods)
+
+
+@pytest.mark.parametrize(
+    ("factor", "status", "words"),
+    [
+        (1.0, "ok", "about as chance predicts"),
+        (1.094, "ok", "about as chance predicts"),
+        (1.096, "check", "are somewhat inflated"),
+        (1.194, "check", "are somewhat inflated"),
+        (1.196, "check", "are inflated"),
+        (1.2, "check", "are inflated"),
+        (0.906, "ok", "about as chance predicts"),
+        (0.904, "note", "are somewhat deflated"),
+        (0.806, "note", "are somewhat deflated"),
+        (0.804, "check", "are deflated"),
+    ],
+)
+def test_the_words_for_inflation_follow_the_number_as_printed(factor, status, words):
+    found = trust.inflation({"neuron": 1.0, "glia": factor, "untested": np.nan})
+    assert (found.status, words in found.headline) == (status, True)
+    assert f"{factor:.2f} in glia" in found.text
+    assert found.headline.endswith("in glia.") == (status != "ok")
+    verdict = trust.verdict([found], "")
+    assert ("caution" in verdict.headline) == words.endswith("inflated")
+    assert words in verdict.text
+
+
+def test_it_says_what_effect_could_have_been_seen_and_what_was_not_checked(full):
+    column = "detectable_effect_genome_wide"
+    sizes = full.results.fit.detectable().set_index("cell_type")[column]
+    said = f"{sizes['neuron']:#.2g} in neuron and {sizes['glia']:#.2g} in glia"
+    assert said in full.finding("power")
+    beyond = full.results.fit.detectable().assign(**{column: [0.5, np.inf]})
+    found = trust.power(beyond, full.results.sites)
+    assert "0.50 in neuron." in found.headline
+    assert found.text.startswith("In glia, the samples are too few")
+    # For a large pooled study, the textbook's formula holds: 1.96 + 0.84 standard errors.
+    pooled = pd.DataFrame({"cell_type": ["bulk"], "p_value": 0.5, "se": 0.01})
+    assert trust.detectable_from(pooled)[column].item() == pytest.approx(0.02802, rel=1e-3)
+    assert "false-positive rate was not measured" in full.finding("trust")
+
+
+def test_a_batch_that_goes_with_the_variable_and_a_tiny_group_are_doubts(study, tmp_path):
+    adata = study.betas()
+    is_case = (adata.obs["diagnosis"] == "case").to_numpy()
+    adata.obs["Plate"] = np.where(is_case ^ (np.arange(40) % 10 == 0), "A", "B")
+    adata.obs["stage"] = ["late"] * 3 + ["early"] * 37
+    adata.X[adata.obs["Plate"] == "A"] *= 0.8
+
+    def run(name, variable, **options):
+        with without_figures():
+            options |= {"model": "M1", "resamples": 20}
+            return Report(tmp_path / name, adata, variable, **options)
+
+    report = run("left out", "diagnosis")
+    assert "diagnosis goes with Plate, which the model leaves out" in report.finding("trust")
+    assert re.search(
+        r"PC1 \(\d+% of the variance\) goes most with Plate", report.finding("drivers")
+    )
+    assert "finding-batches" not in run("fitted", "diagnosis", technical="Plate").html
+    assert "the group late has only 3 samples" in run("tiny", "stage").finding("trust")
+
+
+def test_a_hits_figure_shows_its_own_betas(full):
+    adata, probe = full.results.adata, re.search(r'href="#site-7">(cg\d+)', full.html)[1]
+    figure = full.html.split('<figure id="site-7">')[1].split("</figure>")[0]
+    assert probe in figure
+    clouds = re.findall(r'd="((?:M[\d.]+ [\d.]+h0){5,})"', figure)
+    for level, cloud in zip(["control", "case"], clouds, strict=True):
+        down = np.array(re.findall(r" ([\d.]+)h0", cloud), float)
+        betas = adata[adata.obs["diagnosis"] == level, probe].X.ravel()
+        assert np.corrcoef(down, betas)[0, 1] < -0.999
+
+
+def test_a_rate_is_printed_on_its_own_side_of_the_threshold():
+    assert list(map(p_value, [0.0496, 0.05, 0.05004])) == ["0.0496", "0.05", "0.05004"]
 
 
 def test_p_values_read_as_in_a_paper():

@@ -176,7 +176,7 @@ def test_sorted_types_within_strata(study, run):
     assert [step.name for step in steps][2:5] == ["pfilter", "check_sorting", "adjusted_dasen"]
     fit, _ = fit_again(anndata.read_h5ad(report.folder / "data.h5ad"))
     np.testing.assert_array_equal(fit.sites()["t"], sites["t"])
-    assert "age in south: λ is" in report.finding("inflation")
+    assert "in Neuron of south" in report.finding("inflation")
 
 
 def test_sorted_types_can_be_compared_with_each_other(study, run):

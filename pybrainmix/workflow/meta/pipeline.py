@@ -7,9 +7,10 @@ import pandas as pd
 from anndata import AnnData
 
 from pybrainmix import io, tl
-from pybrainmix._core.messages import listing, log, message_of, option, warn
+from pybrainmix._core.messages import listing, log, option, warn
 from pybrainmix.tl._meta.cohorts import stated
 from pybrainmix.workflow import strata
+from pybrainmix.workflow.biology import interpret, lie_on_a_real_array
 from pybrainmix.workflow.effects import fit_again
 from pybrainmix.workflow.folder import QC_FILES, Draft, result_folder
 from pybrainmix.workflow.meta.inputs import Cohort, Reading, read_cohorts
@@ -20,7 +21,7 @@ from pybrainmix.workflow.running import running
 
 __all__ = ["Pooling", "execute"]
 
-FILES = "report.html", "sites.csv.gz", "regions.csv", "regions.bed", "cohorts.csv"
+FILES = "report.html", "sites.csv.gz", "regions.csv", "regions.bed", "cohorts.csv", "pathways.csv"
 
 
 def execute(
@@ -49,9 +50,10 @@ def execute(
         regions = _regions(cohorts, sites, pooling)
         if regions is not None:
             _label(regions)
-            _annotate(sites, regions)
+        is_real = bool(reading.genome_build) or lie_on_a_real_array(sites)
+        biology = interpret(sites, regions, is_real=is_real, asks_for="genome_build")
         about = {name: table.attrs for name, table in tables.items()}
-        results = Pooled(about, pooling, sites, regions, said)
+        results = Pooled(about, pooling, sites, regions, biology, said)
         _write(results, draft)
     log.info("The results are in %s. Start with report.html.", out)
     return results
@@ -102,14 +104,6 @@ def _resampled(data: Mapping[str, AnnData], pooling: Pooling, build: str | None)
     return regions
 
 
-def _annotate(*tables: pd.DataFrame) -> None:
-    try:
-        for table in tables:
-            tl.annotate(table)
-    except (OSError, ValueError) as error:
-        warn("The results lack their nearest genes and islands. " + message_of(error))
-
-
 def _write(results: Pooled, draft: Draft) -> None:
     with draft.file("report.html") as path:
         write_report(results, path)
@@ -117,6 +111,9 @@ def _write(results: Pooled, draft: Draft) -> None:
         write_csv(results.by_cohort, path)
     with draft.file("sites.csv.gz") as path:
         write_csv(self_described(results.sites), path)
+    if results.biology.pathways is not None:
+        with draft.file("pathways.csv") as path:
+            write_csv(results.biology.pathways, path)
     if results.regions is not None:
         with draft.file("regions.csv") as path:
             write_csv(self_described(results.regions), path)

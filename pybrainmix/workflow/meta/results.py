@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from pybrainmix._stats.model.meta import Method
+from pybrainmix.workflow.biology import Biology
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Pooled:
     pooling: Pooling
     sites: pd.DataFrame
     regions: pd.DataFrame | None
+    biology: Biology
     warnings: list[str]
 
     @property

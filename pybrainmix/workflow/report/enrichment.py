@@ -32,7 +32,7 @@ def write_report(
     path: Path,
 ) -> None:
     """Write the page of `enrich`. `hits` says what counted as one."""
-    found = [in_words(Biology(True, pathways), f"the {hits}")]
+    found = [in_words(Biology(True, pathways), hits)]
     sentences = [methods.gene_sets(list(pathways["collection"].unique()), f"the {hits}")]
     if enhancers is not None:
         found.append(_enhancers_in_words(enhancers))
@@ -51,20 +51,22 @@ def write_report(
     )
 
 
-def in_words(biology: Biology, hits: str = "the significant sites") -> Finding:
+def in_words(biology: Biology, hits: str = "significant sites") -> Finding:
     """Say which gene sets hold more hits than chance would put there."""
     if (table := biology.pathways) is None:
         return Finding("Pathways", "", "note", "Pathways were not tested.", biology.missing)
     if table.empty:
-        return Finding("Pathways", "", "note", "With no hits, pathways were not tested.")
+        return Finding("Pathways", "", "note", f"Pathways were not tested, as there are no {hits}.")
     called = table[table["fdr"] < ALPHA].sort_values("p_value").drop_duplicates("gene_set")
     tested = count(table["gene_set"].nunique(), "gene set")
     section = "top-pathways" * bool(table["n_hits"].any())
     if called.empty:
-        headline = f"None of {tested} is enriched among {hits}, at an FDR of {ALPHA}."
+        headline = f"None of {tested} is enriched among the {hits}, at an FDR of {ALPHA}."
         return Finding("Pathways", section, "note", headline)
     verb = "is" if len(called) == 1 else "are"
-    headline = f"{len(called):,} of {tested} {verb} enriched among {hits}, at an FDR of {ALPHA}."
+    headline = (
+        f"{len(called):,} of {tested} {verb} enriched among the {hits}, at an FDR of {ALPHA}."
+    )
     first = called.head(_NAMED)
     names = first["gene_set"] + ", in " + strata.named(first)
     text = f"The strongest {verb} {'; '.join(names)}."
@@ -80,7 +82,7 @@ def of_pathways(table: pd.DataFrame | None) -> Table | None:
     words = {"Gene set": list(top["gene_set"])}
     if "collection" in top and table["collection"].nunique() > 1:
         words["From"] = list(top["collection"])
-    words |= labels(top) | {"Hit genes": [listing(each.split(";"), 6) for each in top["genes"]]}
+    words |= labels(top) | {"Hit genes": [listing(each.split(";"), 5) for each in top["genes"]]}
     numbers = {"Genes tested": [f"{n:,}" for n in top["n_genes"]], **_counts(top)}
     return Table(words, numbers, list(top["fdr"] < ALPHA))
 

@@ -10,30 +10,30 @@ from functools import partial
 from typing import Any
 
 import matplotlib as mpl
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.transforms import offset_copy
 
 from pybrainmix import pl
-from pybrainmix._core import container, obs, provenance
+from pybrainmix._core import container, provenance
 from pybrainmix._core.messages import warn
-from pybrainmix._stats import Array
 from pybrainmix.pl._samples import groups_of
+from pybrainmix.pl._selection import choose
 from pybrainmix.tl._betas import sample_of_probes
 from pybrainmix.tl._terms import factors
-from pybrainmix.workflow import strata
 from pybrainmix.workflow.analysis import Analysis
-from pybrainmix.workflow.effects import Tested, part
-from pybrainmix.workflow.report.tables import ALPHA, place, unit
+from pybrainmix.workflow.arrays import is_mixed
+from pybrainmix.workflow.report.tables import unit
 from pybrainmix.workflow.results import Results
 
 _DPI = 150
 _HALF, _WIDE = (4.9, 3.3), (10, 2.5)
+_LEFT, _BELOW, _ABOVE, _EDGE = 0.7, 0.46, 0.26, 0.12
+"""The margins, in inches."""
 _MOST_EFFECTS = 5
 _MOST_STRIPS = 16
-_FLANK = 1000
 _LABELS = 12
 
 
@@ -49,14 +49,12 @@ class Plan:
 
 
 def all_figures(
-    results: Results, top_sites: pd.DataFrame | None, top_regions: pd.DataFrame | None
+    results: Results, top_sites: pd.DataFrame | None
 ) -> dict[str, list[tuple[Plan, str]]]:
     """Return each section's figures, with their images as base64 PNG."""
     plans = [*_quality(results), *_composition(results)]
-    if results.tested and top_sites is not None and len(top_sites):
-        genes = results.tested.biology.is_annotated
-        plans += _genome_wide(results.tested.sites, top_sites, genes)
-        plans += _loci(results.tested, top_sites, top_regions, genes)
+    if results.sites is not None and top_sites is not None:
+        plans += genome_wide(results.sites, top_sites, volcanoes=True)
     return drawn(plans)
 
 
@@ -78,12 +76,22 @@ def drawn(plans: list[Plan]) -> dict[str, list[tuple[Plan, str]]]:
 
 
 def _png(plan: Plan) -> str:
-    figure = Figure(plan.size, _DPI, layout="constrained")
-    file = io.BytesIO()
+    figure, (width, height) = Figure(plan.size, _DPI), plan.size
+    canvas, file = FigureCanvasAgg(figure), io.BytesIO()
+    # Matplotlib's own layout takes as long as the drawing, so only the unusual figures get it.
+    figure.subplots_adjust(_LEFT / width, _BELOW / height, 1 - _EDGE / width, 1 - _ABOVE / height)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph |Matplotlib currently does not|constrained_layout")
-        plan.draw(ax=figure.add_subplot())
-        FigureCanvasAgg(figure).print_png(file)  # savefig would draw everything twice
+        warnings.filterwarnings("ignore", "Glyph |Matplotlib currently does not|Tight layout")
+        plan.draw(ax=(ax := figure.add_subplot()))
+        if plan.section == "composition" or len(figure.axes) > 1:
+            figure.tight_layout(pad=0.4)
+        else:
+            ax.xaxis.set_label_coords(0.5, 0, offset_copy(ax.transAxes, figure, y=-0.27))
+            ax.yaxis.set_label_coords(0, 0.5, offset_copy(ax.transAxes, figure, x=-0.5))
+            if legend := ax.get_legend():
+                above = legend.get_window_extent().height / _DPI + _EDGE
+                figure.subplots_adjust(top=max(1 - max(above, _ABOVE) / height, 0.5))
+        canvas.print_png(file)  # savefig would draw everything twice
     return base64.b64encode(file.getvalue()).decode()
 
 
@@ -107,7 +115,8 @@ def _quality(results: Results) -> Iterator[Plan]:
         ),
         (
             *("qc_pc1", partial(pl.components, color=by), "Principal components"),
-            "Cell composition often drives these, so an outlier is not dropped.",
+            "Cell composition often drives these, so an outlier is not dropped."
+            + " Each array has components of its own." * is_mixed(adata),
         ),
         ("qc_predicted_age", pl.age, "Age", "A sample far from the others' line may be swapped."),
     ]
@@ -148,78 +157,26 @@ def _first_column(adata: AnnData, analysis: Analysis) -> tuple[str | None, objec
     return column, reference.get(column) if isinstance(reference, Mapping) else reference
 
 
-def _genome_wide(sites: pd.DataFrame, top: pd.DataFrame, genes: bool) -> Iterator[Plan]:
+def genome_wide(sites: pd.DataFrame, top: pd.DataFrame, *, volcanoes: bool) -> Iterator[Plan]:
     """Plan the figures of the contrast and stratum that hold the strongest site."""
-    contrast, level = top["contrast"].iloc[0], top.iloc[0].get("stratum")
-    tested = strata.described(sites.attrs)[level]["inflation"]
-    within = "" if level is None else f", {level}"
-    if level is not None:
-        sites = sites[sites["stratum"] == level]
-    others = " The other tests are in sites.csv.gz." * (len(tested) > 1 or level is not None)
-    caption = f"Most tests should follow the diagonal, and λ be near 1.{others}"
-    draw = partial(pl.qq, sites, contrast=contrast)
-    yield Plan("sites", f"QQ plot, {contrast}{within}", caption, draw)
-    cell_types = list(dict.fromkeys([*top["cell_type"], *tested[contrast]]))[:_MOST_EFFECTS]
-    cell_types = [name for name in tested[contrast] if name in cell_types]
-    for name in cell_types:
-        draw = partial(pl.volcano, sites, name, contrast=contrast)
-        yield Plan(
-            "sites",
-            f"Effects in {name}{within}",
-            f"An effect is a difference in {unit(sites)}.",
-            draw,
-        )
-    if {"chrom", "pos"} <= set(sites):
-        for name in cell_types:
-            draw = partial(pl.manhattan, sites, name, contrast=contrast, labels=_LABELS * genes)
-            yield Plan("genome", f"Along the genome in {name}{within}", "", draw, _WIDE)
-
-
-def _loci(
-    tested: Tested, sites: pd.DataFrame, regions: pd.DataFrame | None, genes: bool
-) -> Iterator[Plan]:
-    """Plan the strongest site, and the strongest regions of two cell types."""
-    specific = tested.analysis.model == "M2"
-    site = sites.iloc[0]
-    caption = f"Not significant{' in this cell type' * specific}. " * bool(site["fdr"] >= ALPHA)
-    caption += "At a proportion of 1, the least-squares lines give that type's betas." * specific
-    adata, options = _behind(tested, site, tested.adata.var_names == site["probe"])
-    draw = partial(pl.site, adata, site["probe"], cell_type=site["cell_type"], **options)
-    where = f", in {strata.named(sites).iloc[0]}" * bool(tested.analysis.strata)
-    yield Plan("sites", f"The strongest site, {site['probe']}{where}", caption, draw)
-
-    if regions is None:
+    if top.empty:
         return
-    regions = regions.assign(where=strata.named(regions))
-    leading = (regions["fwer"] <= ALPHA) & ~regions["where"].duplicated()
-    tracks = len(regions["cell_type"].cat.categories) if specific else 1
-    for _, row in pd.concat([regions[leading], regions[~leading]]).head(2).iterrows():
-        caption = "Not significant. " * bool(row["fwer"] > ALPHA)
-        caption += (
-            "The region is shaded. Bulk is as measured" if specific else "The region is shaded"
-        )
-        caption += "; cell types are fitted by least squares." if specific else "."
-        pos = tested.adata.var["pos"].to_numpy(float, na_value=np.nan)
-        near = (row["start"] - _FLANK <= pos) & (pos <= row["end"] + _FLANK)
-        adata, options = _behind(tested, row, near)
-        draw = partial(pl.region, adata, row, flank=_FLANK, genes=genes, **options)
-        size = _HALF[0], 2.4 + tracks * 0.9 + 0.5 * genes
-        yield Plan("regions", f"{place(row)} in {row['where']}", caption, draw, size)
-
-
-def _behind(tested: Tested, hit: pd.Series, probes: Array) -> tuple[AnnData, dict[str, Any]]:
-    """Return the samples of a hit's stratum at some probes, and the options that draw it."""
-    adata, analysis = tested.adata, tested.analysis
-    samples = np.ones(adata.n_obs, bool)
-    for name in analysis.strata:
-        samples &= obs.groups(adata, name) == hit["stratum" if name == analysis.by else "cell_type"]
-    adata = part(adata, samples, probes)
-    reference = strata.described(tested.sites.attrs)[hit.get("stratum")]["reference"]
-    return adata, {
-        "variable": analysis.variable,
-        "contrast": hit["contrast"],
-        "reference": reference if analysis.reference is None else analysis.reference,
-        "covariates": strata.varying(adata, [*analysis.covariates, *analysis.technical]),
-        "model": analysis.model,
-        "cell_types": analysis.cell_types,
-    }
+    chosen = {key: top[key].iloc[0] for key in ("contrast", "stratum") if key in top}
+    keep, _ = choose(sites, chosen)
+    sites = sites if keep.all() else sites[keep]
+    within = f", {chosen['stratum']}" if "stratum" in chosen else ""
+    others = " The other tests are in sites.csv.gz." * (not keep.all())
+    caption = f"Most tests should follow the diagonal, and λ be near 1.{others}"
+    yield Plan("sites", f"QQ plot, {chosen['contrast']}{within}", caption, partial(pl.qq, sites))
+    present = list(sites["cell_type"].unique())
+    first = [name for name in dict.fromkeys([*top["cell_type"], *present]) if name in present]
+    cell_types = [name for name in present if name in first[:_MOST_EFFECTS]]
+    for name in cell_types * volcanoes:
+        caption = f"An effect is a difference in {unit(sites)}."
+        yield Plan("sites", f"Effects in {name}{within}", caption, partial(pl.volcano, sites, name))
+    if "pos" in sites and sites["pos"].notna().any():
+        # Without genes of its own, the figure would download some.
+        labels = _LABELS * ("nearest_gene" in sites or "gene" in sites)
+        for name in cell_types:
+            draw = partial(pl.manhattan, sites, name, labels=labels)
+            yield Plan("genome", f"Along the genome in {name}{within}", "", draw, _WIDE)

@@ -1,6 +1,6 @@
 """What an analyst must know before reading on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,30 +9,82 @@ from pybrainmix import pp
 from pybrainmix._core import obs, provenance
 from pybrainmix._core.messages import listing
 from pybrainmix.pl._composition import cell_type_labels
+from pybrainmix.pl._samples import groups_of
 from pybrainmix.tl._deconvolve import CETYGO_LIMIT
 from pybrainmix.workflow import strata
 from pybrainmix.workflow.effects import Tested
-from pybrainmix.workflow.report.tables import ALPHA, Finding, count, effect, of_warnings, p_value
+from pybrainmix.workflow.report import drivers, trust
+from pybrainmix.workflow.report.tables import (
+    ALPHA,
+    Finding,
+    beside,
+    count,
+    effect,
+    of_warnings,
+    p_value,
+)
 from pybrainmix.workflow.results import Results
 
-__all__ = ["Finding", "all_findings"]
+_MODELS = {
+    "M1": "in the bulk tissue, without allowing for its mix of cell types",
+    "M2": "in each cell type of the bulk tissue",
+    "M3": "in the bulk tissue, allowing for its mix of cell types",
+}
+_FEWEST = 5
+"""In a smaller group, one or two samples can carry a hit."""
 
-_USUAL_INFLATION = 0.8, 1.2
+
+def question(tested: Tested) -> str:
+    """Say what was asked, of which samples."""
+    analysis, contrasts = tested.analysis, list(map(str, tested.sites["contrast"].unique()))
+    sizes = _group_sizes(tested)
+    groups = f" ({listing([f'{n:,} {name}' for name, n in sizes.items()], 8)})" * bool(len(sizes))
+    what = f"{analysis.variable} ({listing(contrasts, 4)})"
+    what = analysis.variable if contrasts == [analysis.variable] else what
+    how = "in sorted nuclei" if analysis.sorted else _MODELS[analysis.model]
+    apart = f", separately for each {analysis.by}" * bool(analysis.by)
+    samples = count(tested.adata.n_obs, "sample")
+    return (
+        f"Does methylation differ with {what}? This was tested in {samples}{groups}, {how}{apart}."
+    )
 
 
-def all_findings(results: Results, composition: pd.DataFrame | None) -> Iterator[Finding]:
-    """Yield the summary, in the order of the analysis."""
+def all_findings(
+    results: Results, composition: pd.DataFrame | None, driving: pd.DataFrame | None
+) -> Iterator[Finding]:
+    """Yield the checks, in the order of the analysis."""
     yield _samples(results)
     yield from _quality_notes(results)
-    if results.tested:
-        yield from _selection(results, results.tested)
-        if not results.tested.analysis.sorted:
-            yield _panel(results, results.tested)
+    if tested := results.tested:
+        yield from _selection(results, tested)
+        if not tested.analysis.sorted:
+            yield _panel(results, tested)
     if composition is not None:
         yield _composition(results, composition)
-    if results.sites is not None:
-        yield _inflation(results.sites)
+    yield from drivers.in_words(driving)
+    if tested:
+        yield from drivers.batches(tested)
+        yield from _small_groups(tested)
+        yield _inflation(tested.sites)
     yield from of_warnings(results.warnings)
+
+
+def _group_sizes(tested: Tested, within: Sequence[str] = ()) -> pd.Series:
+    """Count the samples in each level of the variable, if it has levels."""
+    adata, name = tested.adata, tested.analysis.variable
+    if name not in adata.obs or (groups := groups_of(adata, name)) is None:
+        return pd.Series(dtype=int)
+    keys = [groups, *(obs.groups(adata, each) for each in within)]
+    return pd.Series(0, range(adata.n_obs)).groupby(keys, observed=True).size()
+
+
+def _small_groups(tested: Tested) -> Iterator[Finding]:
+    sizes = _group_sizes(tested, tested.analysis.strata)
+    if len(sizes) and (fewest := sizes.min()) < _FEWEST:
+        name = " in ".join(map(str, np.atleast_1d(sizes.idxmin())))
+        doubt = f"the group {name} has only {count(fewest, 'sample')}"
+        text = "So few may differ from the rest in ways that have nothing to do with the variable."
+        yield Finding("Groups", "", "check", f"T{doubt[1:]}.", text, doubt=doubt)
 
 
 def _samples(results: Results) -> Finding:
@@ -43,6 +95,7 @@ def _samples(results: Results) -> Finding:
     text = f"Failures were dropped before this run: {listing(earlier)}. " * bool(earlier)
     if not lost:
         headline = f"All {count(screened.n_obs, 'sample')} passed quality control."
+        text += "Not all of its checks could be made." * bool(pp.qc_summary(screened).not_run)
         return Finding("Samples", "quality", "ok", headline, text)
     fate = "left out" if results.analysis else "only flagged; run leaves them out"
     headline = f"{len(lost):,} of {count(screened.n_obs, 'sample')} failed quality control."
@@ -89,14 +142,22 @@ def _selection(results: Results, tested: Tested) -> Iterator[Finding]:
         yield Finding("Probes", "", "note", headline, text)
     elif analysis.keep_masked_probes:
         text = "A hit at a cross-hybridising or SNP probe may be an artefact."
-        yield Finding("Probes", "", "check", "No probe is masked.", text)
+        yield Finding(
+            "Probes",
+            "",
+            "check",
+            "No probe is masked.",
+            text,
+            doubt="unreliable probes were tested too",
+        )
 
 
 def _panel(results: Results, tested: Tested) -> Finding:
     adata = results.adata
     if "proportions" not in adata.obsm:
         text = "A difference in composition can pass for an effect."
-        return Finding("Panel", "", "check", "No proportions were estimated.", text)
+        doubt = "the mix of cell types is not known, and can pass for an effect"
+        return Finding("Panel", "", "check", "No proportions were estimated.", text, doubt=doubt)
     if "cetygo" not in adata.obs:
         headline, text = "The proportions came with the input.", "Their fit is not known."
         return Finding("Panel", "composition", "note", headline, text)
@@ -105,8 +166,9 @@ def _panel(results: Results, tested: Tested) -> Finding:
     ]
     name = f"Panel {used[-1]}" if used else "The panel"
     scores = adata.obs["cetygo"]
-    text = f"CETYGO has a median of {scores.median():.3f} and is at most {scores.max():.3f}"
-    text += f"; the limit is {CETYGO_LIMIT}."
+    text = f"CETYGO has a median of {scores.median():.3f} and is at most "
+    text += f"{beside(scores.max(), CETYGO_LIMIT)}."
+    text += f" It measures misfit, and its limit is {CETYGO_LIMIT}."
     if (poor := scores.index[scores > CETYGO_LIMIT]).empty:
         return Finding("Panel", "composition", "ok", f"{name} fits every sample.", text)
     headline = f"{name} does not fit {len(poor):,} of {count(adata.n_obs, 'sample')}."
@@ -135,34 +197,19 @@ def _composition(results: Results, test: pd.DataFrame) -> Finding:
     headline = f"Composition differs with {analysis.variable}."
     if not analysis.uses_proportions:
         text = "M1 does not adjust for it, so its effects may be composition alone."
-        return Finding("Composition", "composition", "check", headline, text, details)
+        doubt = f"the mix of cell types differs with {analysis.variable}, and M1 ignores that"
+        return Finding("Composition", "composition", "check", headline, text, details, doubt)
     text = "The model adjusts for it."
     return Finding("Composition", "composition", "note", headline, text, details)
 
 
 def _inflation(sites: pd.DataFrame) -> Finding:
-    by_contrast = {
-        contrast if level is None else f"{contrast} in {level}": factors
+    rows = [
+        (level, contrast, name, factor)
         for level, details in strata.described(sites.attrs).items()
         for contrast, factors in details["inflation"].items()
-    }
-    factors = np.array([value for each in by_contrast.values() for value in each.values()])
-    if np.isnan(factors).all():
-        return Finding("Inflation", "sites", "check", "No probe could be tested.")
-    lines = {
-        contrast: ", ".join(f"{x:.2f} in {name}" for name, x in each.items() if not np.isnan(x))
-        for contrast, each in by_contrast.items()
-    }
-    several = len(lines) > 1
-    details = [f"{contrast}: λ is {line}" for contrast, line in lines.items() if several]
-    text = "" if several else f"λ is {next(iter(lines.values()))}. "
-    low, high = _USUAL_INFLATION
-    if (factors > high).any():
-        text += (
-            f"Above {high}, suspect a missing covariate or batch, unless effects are widespread."
-        )
-        return Finding("Inflation", "sites", "check", "The p-values are inflated.", text, details)
-    if (factors < low).any():
-        text += f"Below {low}, the tests may be too cautious."
-        return Finding("Inflation", "sites", "check", "The p-values are deflated.", text, details)
-    return Finding("Inflation", "sites", "ok", "The p-values are not inflated.", text, details)
+        for name, factor in factors.items()
+    ]
+    table = pd.DataFrame(rows, columns=["stratum", "contrast", "cell_type", "factor"])
+    names = trust.analysis_names(table if "stratum" in sites else table.drop(columns="stratum"))
+    return trust.inflation(dict(zip(names, table["factor"], strict=True)))

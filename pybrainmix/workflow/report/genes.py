@@ -19,9 +19,8 @@ from pybrainmix.workflow.report.tables import (
 _NAMED, _LISTED = 5, 100
 
 
-def near_hits(sites: pd.DataFrame, regions: pd.DataFrame | None) -> pd.DataFrame:
+def near_hits(called: pd.DataFrame, regions: pd.DataFrame | None) -> pd.DataFrame:
     """Return a row for each hit that has a gene: the regions, then the sites, strongest first."""
-    called = sites[significant(sites)]
     if "changed_in" in called:  # The types that changed; for a change without one, no type.
         called = called.assign(cell_type=called["cell_type"].where(called["fdr"] < ALPHA))
     parts = [_hits(called, site_evidence(called)).assign(probe=called["probe"]).sort_values("p")]
@@ -34,9 +33,7 @@ def near_hits(sites: pd.DataFrame, regions: pd.DataFrame | None) -> pd.DataFrame
 def _hits(table: pd.DataFrame, p: pd.Series | float) -> pd.DataFrame:
     distance = table.get("gene_distance", pd.Series(index=table.index, dtype=float))
     columns = {
-        "gene": gene_names(table).str.replace(r",.*", "", regex=True)
-        if "nearest_gene" not in table
-        else gene_names(table),
+        "gene": gene_names(table),
         "where": strata.named(table).where(table["cell_type"].notna(), ""),
         "distance": distance.astype(float),
         "p": p,

@@ -7,22 +7,30 @@ from dataclasses import dataclass
 from anndata import AnnData
 
 from pybrainmix._core import provenance
+from pybrainmix._core.manifest import ARRAYS
 from pybrainmix._core.provenance import UNKNOWN, Step
 from pybrainmix.workflow import strata
-from pybrainmix.workflow.report.tables import count
+from pybrainmix.workflow.donors import INFERRED
+from pybrainmix.workflow.report.tables import count, joined
 
 _REFERENCES = {
     "Aryee et al. 2014": "Bioinformatics 30:1363–1369. doi:10.1093/bioinformatics/btu049",
     "Benjamini and Hochberg 1995": "Journal of the Royal Statistical Society B 57:289–300. "
     "doi:10.1111/j.2517-6161.1995.tb02031.x",
+    "Fortin et al. 2014": "Genome Biology 15:503.",
     "Hannon et al. 2024": "BMC Biology 22:17.",
     "Houseman et al. 2012": "BMC Bioinformatics 13:86. doi:10.1186/1471-2105-13-86",
     "Montaño et al. 2013": "Genome Biology 14:R94.",
+    "Nott et al. 2019": "Science 366:1134–1139. doi:10.1126/science.aay0793",
     "Pidsley et al. 2013": "BMC Genomics 14:293. doi:10.1186/1471-2164-14-293",
     "Ritchie et al. 2015": "Nucleic Acids Research 43:e47. doi:10.1093/nar/gkv007",
+    "Shireby et al. 2020": "Brain 143:3763–3775. doi:10.1093/brain/awaa334",
     "Smyth 2004": "Statistical Applications in Genetics and Molecular Biology 3:3. "
     "doi:10.2202/1544-6115.1027",
+    "Teschendorff et al. 2013": "Bioinformatics 29:189–196. doi:10.1093/bioinformatics/bts680",
     "Triche et al. 2013": "Nucleic Acids Research 41:e90. doi:10.1093/nar/gkt090",
+    "van Iterson et al. 2017": "Genome Biology 18:19.",
+    "Wang et al. 2022": "Bioinformatics. doi:10.1093/bioinformatics/btac436",
 }
 _PACKAGES = {
     "minfi": "Aryee et al. 2014",
@@ -52,6 +60,12 @@ _COLLECTIONS = {
     "go": "the Gene Ontology's biological processes (2021)",
     "wikipathways": "WikiPathways' pathways",
 }
+_COMPOSITION_TEST = "Each proportion was regressed on the variable, with the same covariates."
+_DRIVERS = "The leading principal components were regressed on each of the samples' columns."
+_CLOCKS = {
+    "cortical": "the cortical clock (Shireby et al. 2020)",
+    "horvath": "Horvath's clock",
+}
 ANNOTATION = (
     "Sites and regions were annotated with the nearest Ensembl gene and with UCSC's CpG islands, "
     "on {genome_build}."
@@ -70,13 +84,15 @@ class Methods:
     references: list[str]
 
 
-def describe(adata: AnnData) -> Methods:
+def describe(adata: AnnData, has_composition_test: bool, has_drivers: bool) -> Methods:
     """Put every recorded step in words, in order, and name the software's versions."""
     steps = _current(provenance.steps(adata))
     sentences = [_SENTENCES.get(step.name, _other)(step) for step in steps]
+    steps = _with_merged(steps)
     here = {step.arguments["function"] if step.name == "r.apply" else step.name for step in steps}
     if earlier := [name for name in provenance.normalisations(adata) if name not in here]:
-        sentences.insert(1, f"The input had been normalised by {_joined(earlier)}.")
+        sentences.insert(1, f"The input had been normalised by {joined(earlier)}.")
+    sentences += [_COMPOSITION_TEST] * has_composition_test + [_DRIVERS] * has_drivers
     build = provenance.info(adata)["genome_build"] if "pos" in adata.var else UNKNOWN
     size = f"{count(adata.n_obs, 'sample')} and {count(adata.n_vars, 'probe')}"
     sentences.append(f"The final data held {size}{f', placed on {build}' * (build != UNKNOWN)}.")
@@ -85,7 +101,7 @@ def describe(adata: AnnData) -> Methods:
         for step in steps
         for name, version in sorted(step.versions.items(), key=lambda x: x[0] != "pybrainmix")
     )
-    return cited([*sentences, f"The analysis used {_joined(list(software))}."])
+    return cited([*sentences, f"The analysis used {joined(list(software))}."])
 
 
 def cited(sentences: Sequence[str]) -> Methods:
@@ -97,7 +113,7 @@ def cited(sentences: Sequence[str]) -> Methods:
 
 def gene_sets(collections: Sequence[str], hits: str = "the significant sites") -> str:
     """Describe the test of gene sets."""
-    names = _joined([_COLLECTIONS.get(name, f"the gene sets of {name}") for name in collections])
+    names = joined([_COLLECTIONS.get(name, f"the gene sets of {name}") for name in collections])
     return (
         f"Enrichment of {names} among {hits} was tested against the probes tested, allowing for "
         "each gene's number of probes and counting neighbouring genes once."
@@ -118,13 +134,9 @@ def _current(steps: list[Step]) -> list[Step]:
     ]
 
 
-def _joined(items: Sequence[str], word: str = "and") -> str:
-    return f" {word} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
-
-
 def _in_r(step: Step) -> str:
     packages = [name for name in _PACKAGES if name in step.versions]
-    return f" in R{' with ' * bool(packages)}{_joined(packages)}" * (step.engine == "r")
+    return f" in R{' with ' * bool(packages)}{joined(packages)}" * (step.engine == "r")
 
 
 def _other(step: Step) -> str:
@@ -136,9 +148,32 @@ def _qc(step: Step) -> str:
     ran = [text for name, text in _CRITERIA.items() if name not in summary["not_run"]]
     if not ran:
         return "No check of the samples' quality was run."
-    criteria = _joined(ran, "or").format_map(step.arguments)
+    criteria = joined(ran, "or").format_map(step.arguments)
     failed = count(len(summary["failed"]), "sample") if summary["failed"] else "none"
-    return f"After Hannon et al. 2024, samples were checked for {criteria}; {failed} failed."
+    text = f"After Hannon et al. 2024, samples were checked for {criteria}; {failed} failed."
+    if "qc_age_pass" in summary.get("columns", ()):
+        text += (
+            f" Recorded ages were compared with those by {_CLOCKS['cortical']}, which flagged "
+            f"{count(len(summary['age_outliers']), 'sample')} and removed none."
+        )
+    return text
+
+
+def _check_sorting(step: Step) -> str:
+    failed = step.arguments["failed_samples"]
+    return (
+        "Sorted nuclei were checked by their distance from their own type on the first two "
+        f"principal components, after Hannon et al. 2024; {count(len(failed), 'sample')} failed."
+    )
+
+
+def _filter_probes(step: Step) -> str:
+    reasons = [
+        f"{name.replace('_', ' ')}, {n:,}"
+        for name, n in step.arguments.get("removed_by", {}).items()
+    ]
+    removed = count(step.arguments["removed_probes"], "probe")
+    return f"Filters removed {removed}" + f" ({'; '.join(reasons)})" * bool(reasons) + "."
 
 
 def _pfilter(step: Step) -> str:
@@ -155,10 +190,40 @@ def _pfilter(step: Step) -> str:
 
 def _dasen(step: Step) -> str:
     within = f" within each {by}" if (by := step.arguments["groupby"]) else ""
+    adjusted = ", with quantiles from the autosomes (Wang et al. 2022)" * (step.name != "dasen")
     return (
-        f"Intensities were normalised{within} by dasen (Pidsley et al. 2013){_in_r(step)}, and "
-        f"betas taken as M/(M + U + {step.arguments['offset']:g})."
+        f"Intensities were normalised{within} by dasen (Pidsley et al. 2013){_in_r(step)}"
+        f"{adjusted}, and betas taken as M/(M + U + {step.arguments['offset']:g})."
     )
+
+
+def _funnorm(step: Step) -> str:
+    noob = "corrected by noob (Triche et al. 2013) and " * step.arguments["noob"]
+    return (
+        f"Intensities were {noob}normalised by functional normalisation (Fortin et al. 2014) on "
+        f"{count(step.arguments['n_pcs'], 'component')} of the control probes."
+    )
+
+
+def _merged_steps(step: Step) -> list[list[Step]]:
+    return [[Step(**own) for own in cohort["steps"]] for cohort in step.arguments["cohorts"]]
+
+
+def _with_merged(steps: list[Step]) -> list[Step]:
+    """Add the steps that cohorts went through before they were merged."""
+    inner = [each for step in steps if step.name == "merge" for each in _merged_steps(step)]
+    return [*steps, *(step for each in inner for step in _with_merged(each))]
+
+
+def _merge(step: Step) -> str:
+    sentences = []
+    for cohort, steps in zip(step.arguments["cohorts"], _merged_steps(step), strict=True):
+        told = [_SENTENCES.get(own.name, _other)(own) for own in _current(steps)]
+        where = f" on {cohort['array']}" * (cohort["array"] in ARRAYS)
+        if any(told):
+            sentences += [f"For {count(cohort['samples'], 'sample')}{where}:", *filter(None, told)]
+    merged = f"The {len(step.arguments['cohorts'])} cohorts were merged at their shared sites."
+    return " ".join([*sentences, merged])
 
 
 def _deconvolve(step: Step) -> str:
@@ -172,7 +237,10 @@ def _deconvolve(step: Step) -> str:
 
 def _mask_probes(step: Step) -> str:
     masked = step.arguments["masked_probes"]
-    text = f"{count(masked, 'probe')} that cross-hybridise or lie on a common SNP were not tested."
+    text = (
+        f"The tests left out {count(masked, 'probe')} that published lists show to cross-hybridise "
+        "or to lie on a common SNP."
+    )
     return text * bool(masked)
 
 
@@ -182,7 +250,7 @@ def _differential(step: Step) -> str:
     reference = fits[0]["reference"]
     sides = "per unit" if reference is None else f"against {reference}"
     if given.get("contrasts") or (reference is None and ":" in given["variable"]):
-        sides = _joined(given.get("contrasts") or ["an interaction"])
+        sides = joined(given.get("contrasts") or ["an interaction"])
     how = f"{_MODELS[given['model']]} (model {given['model']} of Montaño et al. 2013)"
     if given.get("sorted"):
         how = "in sorted nuclei" + ", within each type" * (given["sorted"] != given["variable"])
@@ -190,17 +258,18 @@ def _differential(step: Step) -> str:
     text = "".join(
         f"The tests left out {count(n, 'sample')} ({why}). " for why, n in reasons.items()
     )
+    text += f"{given['donors']} " if given.get("donors") else ""
     text += f"At each probe, the effect of {given['variable']} ({sides})"
     text += " on M-values" * (given.get("scale") == "m") + f" was tested {how}"
     if given.get("by"):
         text += f", separately for each {given['by']}"
     if given["covariates"]:
         by_type = " in each cell type" * (given["model"] == "M2")
-        text += f", with terms for {_joined(given['covariates'])}{by_type}"
+        text += f", with terms for {joined(given['covariates'])}{by_type}"
     if given["technical"]:
-        text += f", allowing for {_joined(given['technical'])} in the bulk"
-    if given["block"]:
-        text += f", taking samples of one {given['block']} as correlated"
+        text += f", allowing for {joined(given['technical'])} in the bulk"
+    if block := "donor" if given["block"] == INFERRED else given["block"]:
+        text += f", taking samples of one {block} as correlated"
     changes = [fit["proportion_change"] for fit in fits if fit["proportion_change"]]
     factors, most = max(fit["hidden_factors"] for fit in fits), "up to " * (len(fits) > 1)
     if changes and given["model"] != "M1":
@@ -216,8 +285,10 @@ def _differential(step: Step) -> str:
     if "options" not in given:  # Version 0.1.0 did no more.
         return f"{text}the false discovery rate controlled (Benjamini and Hochberg 1995)."
     text += (
-        "small p-values were checked against a sandwich variance and against leaving out the most "
-        "influential samples. The false discovery rate was controlled within each "
+        "raised where the samples that carry a test "
+        "were the noisier ones. Small p-values were checked against a sandwich variance and "
+        "against leaving out the most influential samples. The false discovery rate was "
+        "controlled within each "
         f"{'stratum, ' * bool(given['by'])}cell type and contrast (Benjamini and Hochberg 1995)"
     )
     if given["model"] == "M2":
@@ -227,10 +298,11 @@ def _differential(step: Step) -> str:
 
 def _bumphunt(step: Step) -> str:
     given = step.arguments
+    how = "changed the sign of whole blocks" if given["block"] else "permuted the tested directions"
     return (
         "Regions were runs of smoothed, standardised effects under the same model; their "
         f"family-wise error rate came from {count(given['n_resamples'], 'resample')} (seed "
-        f"{given['seed']}) with composition and covariates held fixed."
+        f"{given['seed']}), which {how} and held the model's other terms fixed."
     )
 
 
@@ -241,17 +313,18 @@ _SENTENCES: dict[str, Callable[[Step], str]] = {
     "read_rds": lambda _: "The data was read from an R file.",
     "to_anndata": lambda _: "The data was taken from an R object.",
     "qc": _qc,
-    "check_sorting": lambda _: "Sorted nuclei were checked after Hannon et al. 2024.",
+    "check_sorting": _check_sorting,
     "pfilter": _pfilter,
-    "filter_probes": lambda _: "Unreliable or unwanted probes were removed.",
+    "filter_probes": _filter_probes,
     "collapse_replicates": lambda _: "Replicate probes of one site were collapsed.",
-    "merge": lambda step: f"{len(step.arguments['cohorts'])} cohorts were merged at shared probes.",
-    "predict_age": lambda _: "Age was predicted from methylation.",
+    "merge": _merge,
+    "predict_age": lambda step: f"Age was predicted by {_CLOCKS[step.arguments['clock']]}.",
+    "reconstruct": lambda _: "The data was reconstructed from cell types' profiles.",
     "noob": lambda _: "Background was corrected by noob (Triche et al. 2013).",
     "dasen": _dasen,
-    "adjusted_dasen": lambda _: "Intensities were normalised by adjusted dasen.",
-    "funnorm": lambda _: "Intensities were normalised by functional normalisation.",
-    "bmiq": lambda _: "The betas of type II probes were corrected by BMIQ.",
+    "adjusted_dasen": _dasen,
+    "funnorm": _funnorm,
+    "bmiq": lambda _: "Type II probes were corrected by BMIQ (Teschendorff et al. 2013).",
     "r.apply": lambda step: f"The data was passed through {step.arguments['function']} in R.",
     "deconvolve": _deconvolve,
     "all_models": lambda _: "Covariates came from the 15 brain models of Hannon et al. 2024.",

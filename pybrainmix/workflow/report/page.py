@@ -3,50 +3,66 @@
 from pathlib import Path
 
 from pybrainmix._core import provenance
-from pybrainmix.workflow.report import enrichment, figures, findings, genes, hits, methods, tables
+from pybrainmix.workflow.report import (
+    drivers,
+    enrichment,
+    figures,
+    findings,
+    genes,
+    methods,
+    portraits,
+    tables,
+    trust,
+)
 from pybrainmix.workflow.report.composition import composition_test
+from pybrainmix.workflow.report.hits import Hits
 from pybrainmix.workflow.report.rendering import render
 from pybrainmix.workflow.results import Results
 
-__all__ = ["render", "write_report"]
+_UNCHECKED = (
+    "The design's false-positive rate was not measured; in Python, results.fit.calibrate() does "
+    "that. No check can rule out a cause that was not recorded."
+)
 
 
 def write_report(results: Results, path: Path) -> None:
     """Write one HTML file that holds all its figures, and needs no network."""
-    composition, analysis = composition_test(results), results.analysis
-    sites, regions = tables.top_sites(results.sites), tables.top_regions(results.regions)
-    record = provenance.info(results.adata)
+    tested, record = results.tested, provenance.info(results.adata)
+    composition = composition_test(results)
+    driving = drivers.find(tested.adata if tested else results.adata)
+    checked = list(findings.all_findings(results, composition, driving))
+    known = [record[key] for key in ("array", "genome_build")]
     facts = ["{:,} samples × {:,} probes".format(*results.adata.shape)]
-    facts += [
-        x for x in (record["array"], record["genome_build"]) if x not in ("unknown", "custom")
-    ]
-    if analysis:
+    facts += [fact for fact in known if fact not in (provenance.UNKNOWN, "custom")]
+    title, hits, answer = "Quality control", None, None
+    if tested:
+        analysis, hits = tested.analysis, Hits(tested.sites, tested.regions, tested.biology)
+        title = f"Effects of {analysis.variable}"
         facts.append(f"model {analysis.model}" + f", by {analysis.by}" * bool(analysis.by))
-    found, near = [], None
-    if tested := results.tested:
-        near = genes.near_hits(tested.sites, tested.regions)
-        found = [
-            *hits.sites(tested.sites, sites),
-            hits.regions(tested.regions, regions),
-            genes.in_words(near, tested.biology),
-        ]
-        found += [enrichment.in_words(tested.biology)] * tested.biology.is_annotated
+        answer = {
+            "question": findings.question(tested),
+            "found": hits.in_words(),
+            "trust": trust.verdict(checked, _UNCHECKED),
+            "power": trust.power(trust.detectable_in(tested), tested.sites),
+            "unit": tables.unit(tested.sites),
+            "regions": tables.of_regions(hits.top_regions),
+            "sites": tables.of_sites(hits.top_sites),
+            "genes": genes.of_genes(hits.genes),
+            "pathways": enrichment.of_pathways(results.pathways),
+            "sketches": portraits.of_hits(tested, hits.top_sites, hits.top_regions),
+        }
     render(
         "page.html.jinja",
         path,
-        title=f"Effects of {analysis.variable}" if analysis else "Quality control",
+        title=title,
         source=results.source,
         facts=facts,
-        results=results,
-        unit=tables.unit(results.sites),
-        found=list(filter(None, found)),
-        genes=None if near is None else genes.of_genes(near),
-        pathways=enrichment.of_pathways(results.pathways),
-        findings=findings.all_findings(results, composition),
-        regions=tables.of_regions(regions),
-        sites=tables.of_sites(sites),
+        analysis=results.analysis,
+        answer=answer,
+        findings=checked,
         composition=tables.of_composition(results.adata, composition),
+        drivers=drivers.heat_map(driving),
         checks=tables.of_checks(results.screened),
-        figures=figures.all_figures(results, sites, regions),
-        methods=methods.describe(results.adata),
+        figures=figures.all_figures(results, hits and hits.top_sites),
+        methods=methods.describe(results.adata, composition is not None, driving is not None),
     )

@@ -1,7 +1,8 @@
 """The report's findings and tables, as text."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from pybrainmix.pl._composition import cell_type_labels
 from pybrainmix.workflow import strata
 
 ALPHA = 0.05
-_TOP = 10
+_TOP, _MOST_SITES, _MOST_REGIONS = 10, 50, 25
 _CHECKS = {
     "intensity": "Median intensity",
     "conversion": "Bisulfite conversion",
@@ -36,6 +37,8 @@ class Finding:
     headline: str
     text: str = ""
     details: list[str] = field(default_factory=list)
+    doubt: str = ""
+    """A clause that says why the hits may be false, if this finding is a reason to think so."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,10 @@ class Table:
     numbers: dict[str, list[str]]
     marked: list[bool]
     footnote: str = ""
+    links: list[str] = field(default_factory=list)
+    """For each row, the anchor of its figure."""
+    tints: dict[str, list[float]] = field(default_factory=dict)
+    """For each column of numbers, how strongly its cells are coloured, from 0 to 1."""
 
 
 def count(n: int, noun: str) -> str:
@@ -53,12 +60,24 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * int(n != 1)}"
 
 
+def joined(items: Sequence[str], word: str = "and") -> str:
+    """Return "a, b and c"."""
+    return f" {word} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def beside(value: float, limit: float, digits: int = 2) -> str:
+    """Print a number with enough digits to show on which side of a limit it lies."""
+    while value != limit and float(f"{value:.{digits}g}") == limit:
+        digits += 1
+    return f"{value:.{digits}g}"
+
+
 def p_value(p: float) -> str:
     """Return a p-value to two digits, as a paper would print it."""
     if pd.isna(p):
         return "–"
     if p >= 0.00095:
-        return f"{p:.2g}"
+        return beside(p, ALPHA)
     digits, exponent = f"{max(p, 1e-300):.1e}".split("e")
     return f"{'< ' * int(p < 1e-300)}{digits} × 10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
 
@@ -68,12 +87,12 @@ def effect(estimate: float) -> str:
     return f"{estimate:+.2g}".replace("-", "−")
 
 
-def unit(sites: pd.DataFrame | None) -> str:
+def unit(sites: pd.DataFrame) -> str:
     """Name what the effects are differences in."""
-    return "M-value" if sites is not None and sites.attrs["scale"] == "m" else "beta"
+    return "M-value" if sites.attrs.get("scale") == "m" else "beta"
 
 
-def place(region: pd.Series) -> str:
+def place(region: pd.Series | Mapping[str, Any]) -> str:
     """Return a region as a genome browser takes it."""
     return f"{region['chrom']}:{region['start']:,}-{region['end']:,}"
 
@@ -104,11 +123,11 @@ def leading(ranked: pd.DataFrame, is_hit: pd.Series, most: int) -> pd.DataFrame:
 
 
 def gene_names(table: pd.DataFrame) -> pd.Series:
-    """Return each row's nearest gene, or else those that the manifest names; or empty text."""
+    """Return each row's nearest gene, or else the first that the manifest names; or empty text."""
     if "nearest_gene" in table:
         return table["nearest_gene"].astype("string").fillna("")
     names = table.get("gene", pd.Series("", table.index)).astype("string").fillna("")
-    return names.map(lambda each: ", ".join(dict.fromkeys(each.split(";")))).astype("string")
+    return names.str.replace(";.*", "", regex=True)
 
 
 def labels(table: pd.DataFrame) -> dict[str, list[str]]:
@@ -119,22 +138,45 @@ def labels(table: pd.DataFrame) -> dict[str, list[str]]:
     return words
 
 
-def top_sites(sites: pd.DataFrame | None) -> pd.DataFrame | None:
-    """Return the strongest tests. Under M2, the strongest sites, each in its clearest type."""
-    if sites is None:
-        return None
-    p = sites["p_value"].dropna()
-    if "fdr_site" not in sites:
-        return sites.loc[p.nsmallest(_TOP).index]
-    evidence = sites[["p_shared", "p_joint"]].min(axis=1)[p.index]
-    best = sites.loc[evidence.nsmallest(_TOP * sites["cell_type"].nunique()).index]
-    best = best.assign(evidence=evidence).sort_values(["evidence", "p_value"], kind="stable")
-    return best.drop_duplicates(best.filter(["probe", "stratum", "contrast"]).columns).head(_TOP)
+def top_sites(sites: pd.DataFrame) -> pd.DataFrame:
+    """Return the strongest tests, hits first. Under M2, each site once, in its clearest type."""
+    evidence = site_evidence(sites).to_numpy(float, na_value=np.nan)
+    tested = np.flatnonzero(sites["p_value"].notna().to_numpy() & ~np.isnan(evidence))
+    is_hit, keys = significant(sites).to_numpy(), ["probe", "stratum", "contrast"]
+    rank = np.log(np.maximum(evidence[tested], 1e-300)) - 1000 * is_hit[tested]
+    enough = min(_MOST_SITES * sites["cell_type"].nunique(), len(tested))
+    rows = tested[np.sort(np.argpartition(rank, enough - 1)[:enough])] if enough else tested
+    best = sites.iloc[rows]
+    is_placed = best["fdr"] < ALPHA
+    best = best.iloc[np.lexsort([best["p_value"], ~is_placed, evidence[rows], ~is_hit[rows]])]
+    if "fdr_site" in sites:
+        best = best[~best.filter(keys).duplicated()]
+    return leading(best, significant(best), _MOST_SITES)
 
 
-def top_regions(regions: pd.DataFrame | None) -> pd.DataFrame | None:
+def top_regions(regions: pd.DataFrame) -> pd.DataFrame:
     """Return the strongest regions."""
-    return None if regions is None else strata.strongest_first(regions).head(_TOP)
+    return leading(strata.strongest_first(regions), significant(regions), _MOST_REGIONS)
+
+
+def about_hits(top: pd.DataFrame, kind: str) -> list[tuple[str, str, str]]:
+    """Return the anchor, the title and the caption of each top site's or region's figure."""
+    rate, abouts = "fdr" if kind == "site" else "fwer", []
+    columns = _anchors(top, kind), gene_names(top), strata.named(top), significant(top)
+    for hit, anchor, gene, where, is_hit in zip(top.to_dict("records"), *columns, strict=True):
+        title = hit["probe"] if kind == "site" else place(hit)
+        caption = f"Effect {effect(hit['estimate'])} in {where} ({hit['contrast']}), "
+        caption += f"{rate.upper()} {p_value(hit[rate])}."
+        if not is_hit:
+            caption += " Not significant."
+        elif kind == "site" and hit["fdr"] >= ALPHA:
+            caption += " The site changed, but its cell type cannot be told."
+        abouts.append((anchor, title + f" ({gene})" * bool(gene), caption))
+    return abouts
+
+
+def _anchors(top: pd.DataFrame, kind: str) -> list[str]:
+    return [f"{kind}-{i + 1}" for i in range(len(top))]
 
 
 def of_sites(top: pd.DataFrame | None) -> Table | None:
@@ -145,10 +187,11 @@ def of_sites(top: pd.DataFrame | None) -> Table | None:
     if {"chrom", "pos"} <= set(top):
         pairs = zip(top["chrom"], pd.to_numeric(top["pos"], errors="coerce"), strict=True)
         words["Position"] = ["–" if pd.isna(pos) else f"{chrom}:{pos:,.0f}" for chrom, pos in pairs]
+    flagged = list(top.get("impossible", [False] * len(top)))
     numbers = {
         "Effect": [
             "† " * bool(impossible) + text
-            for text, impossible in zip(_signed(top["estimate"]), top["impossible"], strict=True)
+            for text, impossible in zip(_signed(top["estimate"]), flagged, strict=True)
         ],
         "SE": [se.removeprefix("+") for se in _signed(top["se"])],
         "p": list(map(p_value, top["p_value"])),
@@ -156,15 +199,15 @@ def of_sites(top: pd.DataFrame | None) -> Table | None:
     }
     if "p_overall" in top:
         numbers["p, all levels"] = list(map(p_value, top["p_overall"]))
-    footnote = "† Impossible: it would move a beta by more than 1." * bool(top["impossible"].any())
-    words, marked = words | _effects(top), top["fdr"] < ALPHA
+    footnote = "† Impossible: it would move a beta by more than 1." * any(flagged)
+    words |= _effects(top)
     if "fdr_site" in top:
-        marked = top["changed_in"] != ""
         words["Changed in"] = [str(types).replace("+", ", ") or "–" for types in top["changed_in"]]
         words["Clearest in"] = words.pop("Cell type")
+        del numbers["SE"]  # for want of room
         numbers = {"Site FDR": list(map(p_value, top["fdr_site"])), **numbers}
         footnote = f"The effect and its tests are those in the clearest cell type. {footnote}"
-    return Table(words, numbers, list(marked), footnote)
+    return Table(words, numbers, list(significant(top)), footnote, _anchors(top, "site"))
 
 
 def of_regions(top: pd.DataFrame | None) -> Table | None:
@@ -178,7 +221,9 @@ def of_regions(top: pd.DataFrame | None) -> Table | None:
         "FWER": list(map(p_value, top["fwer"])),
     }
     words = {"Region": [place(row) for _, row in top.iterrows()]}
-    return Table(words | _effects(top), numbers, list(top["fwer"] <= ALPHA))
+    return Table(
+        words | _effects(top), numbers, list(significant(top)), "", _anchors(top, "region")
+    )
 
 
 def of_composition(adata: AnnData, test: pd.DataFrame | None) -> Table | None:
