@@ -8,6 +8,7 @@ version and in Debian 12's do not know NumPy 2.
 import logging
 import warnings
 from collections.abc import Callable, Mapping
+from functools import partial
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
@@ -134,9 +135,9 @@ def _pfilter(data: Data, options: Options) -> object:
     return {"probes": kept.var_names, "samples": kept.obs_names}
 
 
-def _dasen(data: Data, options: Options) -> object:
-    adata = _container(data, options, "design")
-    pp.dasen(adata, **options)
+def _dasen(normalise: Callable[..., None], needs: str, data: Data, options: Options) -> object:
+    adata = _container(data, options, needs)
+    normalise(adata, **options)
     values = {"beta": adata.X, "meth": adata.layers["meth"], "unmeth": adata.layers["unmeth"]}
     names = mapping.roles_of(unpack(data["x"])) if is_experiment(data["x"]) else {"beta": "beta"}
     return {
@@ -191,7 +192,8 @@ def _test(function: Callable[..., pd.DataFrame], needs: str | None) -> Callable[
 _ESTIMATES = ("proportions", "best_estimates", "model_")
 _STEPS: dict[str, Callable[[Data, Options], object]] = {
     "pfilter": _pfilter,
-    "dasen": _dasen,
+    "dasen": partial(_dasen, pp.dasen, "design"),
+    "adjusted_dasen": partial(_dasen, pp.adjusted_dasen, "chrom"),
     "deconvolve": _deconvolve,
     "sites": _test(tl.differential, None),
     "regions": _test(tl.bumphunt, "pos"),

@@ -38,9 +38,11 @@ def fit(
 ) -> Fit:
     """Check a design and learn what it needs from the data, once, for sites and regions alike.
 
-    With proportions w, variable x and covariates z, a probe's beta is modelled as
+    With proportions w, variable x and covariates z, a probe's beta is modelled as::
 
-        M1:  a + b·x + c·z        M3:  Σ aₖwₖ + b·x + c·z        M2:  Σ (aₖ + bₖ·x)wₖ + c·z
+        M1:  a + b·x + c·z
+        M3:  Σ aₖwₖ + b·x + c·z
+        M2:  Σ (aₖ + bₖ·x)wₖ + c·z
 
     A term is a column of `obs` or a table of `obsm`, whatever characters its name has. Otherwise
     "dx:sex" is an interaction, whose main effects are fitted with it, and "age^2" is a square

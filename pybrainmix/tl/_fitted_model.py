@@ -271,7 +271,8 @@ class Fit:
     def _genome(self, max_gap: int) -> Genome:
         """Sort the probes, by name where several share a position."""
         by_name = next(iter(self._analyses.values())).betas.by_name
-        genome = genome_order(self._probes.filter(["chrom", "pos"]).iloc[by_name], max_gap)
+        positions = self._probes.filter(["chrom", "pos"]).reset_index(drop=True)
+        genome = genome_order(positions.take(by_name).reset_index(drop=True), max_gap)
         return genome._replace(columns=by_name[genome.columns])
 
     def _by_sample(self, table: Callable[[Analysis], pd.DataFrame]) -> pd.DataFrame:

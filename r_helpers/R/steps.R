@@ -6,7 +6,8 @@ pbm_pfilter <- function(x, detection_p = NULL, beads = NULL, ...) {
   x[kept$probes, kept$samples, drop = FALSE]
 }
 
-pbm_dasen <- function(x, unmeth = NULL, design = NULL, samples = NULL, ...) {
+pbm_dasen <- function(x, unmeth = NULL, design = NULL, samples = NULL, adjusted = FALSE,
+                      chrom = NULL, ...) {
   x <- in_memory(x)
   if (is_experiment(x) != is.null(unmeth)) {
     refuse("Pass an object that holds both intensities, or a matrix of each as x and unmeth.")
@@ -15,8 +16,13 @@ pbm_dasen <- function(x, unmeth = NULL, design = NULL, samples = NULL, ...) {
   if (!is.null(manifest)) {
     design <- design_of(rownames(x) %in% manifest@data$TypeI$Name)
   }
-  data <- list(x = x, unmeth = beside(unmeth, x), probes = by_probe(design, x), samples = samples)
-  done <- ask_python("dasen", data, list(...))
+  if (adjusted && is.null(chrom) && !is.null(package_for(x, "annotation", "pos", list(...)))) {
+    located <- minfi::getLocations(x)
+    chrom <- stats::setNames(as.character(located@seqnames), names(located))
+  }
+  probes <- by_probe(x, design = design, chrom = chrom)
+  data <- list(x = x, unmeth = beside(unmeth, x), probes = probes, samples = samples)
+  done <- ask_python(if (adjusted) "adjusted_dasen" else "dasen", data, list(...))
   if (!is_experiment(x)) {
     return(`dimnames<-`(done$assays$beta, list(done$probes, done$samples)))
   }
@@ -34,15 +40,16 @@ pbm_dasen <- function(x, unmeth = NULL, design = NULL, samples = NULL, ...) {
   x
 }
 
-by_probe <- function(design, x) {
-  if (is.null(design)) {
-    return(NULL)
-  }
-  if (is.null(names(design)) && length(design) != nrow(x)) {
-    refuse(sprintf("design has %d values for %d probes.", length(design), nrow(x)))
-  }
-  probes <- if (is.null(names(design))) rownames(x) else names(design)
-  structure(list(design = factor(unname(design))), row.names = probes, class = "data.frame")
+# A table of the columns given, each matched to the probes by name or else taken in their order.
+by_probe <- function(x, ...) {
+  given <- Filter(Negate(is.null), list(...))
+  columns <- Map(function(values, name) {
+    if (is.null(names(values)) && length(values) != nrow(x)) {
+      refuse(sprintf("%s has %d values for %d probes.", name, length(values), nrow(x)))
+    }
+    factor(unname(if (is.null(names(values))) values else values[rownames(x)]))
+  }, given, names(given))
+  if (length(columns) > 0) structure(columns, row.names = rownames(x), class = "data.frame")
 }
 
 pbm_deconvolve <- function(x, panel = NULL, samples = NULL, ...) {

@@ -6,7 +6,7 @@
   each intensity and type, as wateRmelon's \code{dasen} does.
 }
 \usage{
-pbm_dasen(x, unmeth = NULL, design = NULL, samples = NULL, ...)
+pbm_dasen(x, unmeth = NULL, design = NULL, samples = NULL, adjusted = FALSE, chrom = NULL, ...)
 }
 \arguments{
   \item{x}{A MethylSet, a SummarizedExperiment with the assays \code{meth} and \code{unmeth}, or a
@@ -15,6 +15,9 @@ pbm_dasen(x, unmeth = NULL, design = NULL, samples = NULL, ...)
   \item{design}{\code{"I"} or \code{"II"} for each row of \code{x}. By default it comes from
     \code{rowData}, else from the array's installed manifest package, else from a downloaded manifest.}
   \item{samples}{A data frame that names the samples in its row names or a column, for \code{groupby}.}
+  \item{adjusted}{Whether to take the quantiles from the autosomes alone, as wateRmelon's
+    \code{adjustedDasen} does. Use it in a cohort of both sexes, where plain dasen gives false hits.}
+  \item{chrom}{For \code{adjusted}, the chromosome of each row. It is found as \code{design} is.}
   \item{\dots}{Options of \code{pp.dasen}, such as \code{groupby} and \code{offset}.}
 }
 \value{

@@ -32,9 +32,9 @@ def join_runs(track: Array, column: Array, values: Array, cluster: Array) -> Run
     """Join chosen values, sorted by track and column, where neighbours share cluster and sign."""
     group, up = cluster[column], values > 0
     starts = np.ones(len(column), bool)
-    starts[1:] = (
-        (np.diff(column) != 1) | (np.diff(track) != 0) | (np.diff(group) != 0) | (up[1:] != up[:-1])
-    )
+    np.not_equal(column[1:], column[:-1] + 1, out=starts[1:])
+    for each in (track, group, up):
+        starts[1:] |= each[1:] != each[:-1]
     first = np.flatnonzero(starts)
     count = np.diff(first, append=len(column))
     total = np.add.reduceat(values, first, dtype=float) if len(first) else np.zeros(0)

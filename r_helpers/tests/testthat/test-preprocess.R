@@ -29,6 +29,17 @@ test_that("dasen on matrices gives wateRmelon's betas", {
   expect_lt(max(abs(betas - done$meth / (done$meth + done$unmeth + 100))), 5e-5)
 })
 
+test_that("adjusted dasen keeps the sex chromosomes from moving the autosomes", {
+  chrom <- rep(c("chr1", "chrX"), c(500, 100))
+  changed <- meth
+  changed[501:600, 1] <- 5 * changed[501:600, 1]
+  moved <- function(...) {
+    betas <- lapply(list(meth, changed), function(m) quietly(pbm_dasen(m, unmeth, design, ...)))
+    mean(abs(betas[[1]] - betas[[2]])[1:500, 1])
+  }
+  expect_lt(moved(adjusted = TRUE, chrom = chrom), moved() / 5)
+})
+
 test_that("dasen returns the object, and does not normalise it twice", {
   x <- quietly(pbm_dasen(experiment(Meth = meth, Unmeth = unmeth), design = design))
   expect_s4_class(x, "RangedSummarizedExperiment")
