@@ -5,12 +5,15 @@ Strips are read straight from tiles, so a matrix that is not in suitable tiles i
 a scratch store; that way no step ever needs an all-to-all rechunk in memory.
 """
 
+import ctypes
 import os
+import platform
 import shutil
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from itertools import groupby, pairwise
 from pathlib import Path
 from tempfile import mkdtemp
@@ -40,6 +43,9 @@ Lazy = Any
 _TASKS_PER_THREAD = 6
 # Tiles up to this many times too tall or too wide cost less to reread than to rewrite.
 _OVERSIZE = 4
+_DASKS_TRIMMING = "MALLOC_TRIM_THRESHOLD_", "65536"
+# M_MMAP_THRESHOLD and M_TRIM_THRESHOLD, at the sizes up to which glibc raises them by itself.
+_ALLOCATOR = {-3: 2**25, -1: 2**26}
 
 _stored: WeakValueDictionary[str, Tiles] = WeakValueDictionary()
 _spills: dict[str, Tiles] = {}
@@ -67,7 +73,7 @@ def follow(old: Path, new: Path) -> None:
 
 
 def _task(function: Callable[..., Any], *arguments: Any) -> Any:
-    return dask.delayed(function)(*arguments)
+    return dask.delayed(_call)(function, *arguments)
 
 
 def _shared(value: object) -> Any:
@@ -76,7 +82,16 @@ def _shared(value: object) -> Any:
 
 
 def _call(function: Callable[..., T], *arguments: Any) -> T:
+    _reuse_freed_memory()
     return function(*arguments)
+
+
+@cache
+def _reuse_freed_memory() -> None:
+    """Undo Dask's default for its workers, under which each temporary array gets fresh pages."""
+    if _DASKS_TRIMMING in os.environ.items() and platform.libc_ver()[0] == "glibc":
+        for setting, size in _ALLOCATOR.items():
+            ctypes.CDLL(None).mallopt(setting, size)
 
 
 def run(tasks: Sequence[Any], label: str) -> Iterator[Any]:
@@ -108,7 +123,7 @@ def run(tasks: Sequence[Any], label: str) -> Iterator[Any]:
 def for_each(work: Callable[[T], None], items: Sequence[T], label: str) -> None:
     """Run `work` on each item for its effect."""
     shared = _shared(work)
-    deque(run([_task(_call, shared, item) for item in items], label), maxlen=0)
+    deque(run([_task(shared, item) for item in items], label), maxlen=0)
 
 
 def _in_bands(matrix: Lazy) -> Lazy:
@@ -134,7 +149,7 @@ def _bands(matrices: Sequence[Any]) -> list[tuple[slice, list[Any]]]:
 
 def over_samples(kernel: Callable[..., T], matrices: Sequence[Any], label: str) -> Iterator[T]:
     shared = _shared(kernel)
-    return run([_task(_call, shared, rows, *parts) for rows, parts in _bands(matrices)], label)
+    return run([_task(shared, rows, *parts) for rows, parts in _bands(matrices)], label)
 
 
 def _fill(kernel: Callable[..., None], outputs: int, rows: slice, *blocks: Array) -> list[Array]:
