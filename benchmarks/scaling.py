@@ -49,7 +49,8 @@ def preprocessing(study: pbm.datasets.Simulation, folder: Path, engine: str) -> 
     yield "dasen", lambda: pbm.pp.dasen(alias(raw), engine=engine)
     if engine == "native":
         yield "qc", lambda: pbm.pp.qc(alias(raw))
-        yield "noob", lambda: pbm.pp.noob(alias(raw))
+        for name in ("adjusted_dasen", "noob", "funnorm", "bmiq"):
+            yield name, lambda step=getattr(pbm.pp, name): step(alias(raw))
         yield (
             "filter_probes",
             partial(pbm.pp.filter_probes, raw, cross_hybridising=False, snps=False),
@@ -68,6 +69,7 @@ def analysis(study: pbm.datasets.Simulation, folder: Path) -> Iterator[Step]:
     del reference
     yield "deconvolve", partial(pbm.tl.deconvolve, adata, study.panel)
     yield "associate", partial(pbm.tl.associate, adata, "diagnosis")
+    yield "drivers", partial(pbm.tl.drivers, adata)
 
     rng = np.random.default_rng(0)
     many = [f"z{i}" for i in range(min(adata.n_obs // 6, 20))]
@@ -78,6 +80,8 @@ def analysis(study: pbm.datasets.Simulation, folder: Path) -> Iterator[Step]:
     )
     table = sites()
     yield "meta_analyze, 3 cohorts", partial(pbm.tl.meta_analyze, [table] * 3)
+    fits = [pbm.tl.fit(adata[i::2].copy(), "age") for i in (0, 1)]
+    yield "meta_regions, 2 halves", partial(pbm.tl.meta_regions, fits)
     yield "writing sites.csv.gz", partial(write_csv, table, folder / "sites.csv.gz")
     yield "calibrate", partial(pbm.tl.calibrate, adata, "diagnosis")
     yield "bumphunt, bumphunter", partial(regions, method="bumphunter", n_resamples=100)
