@@ -158,7 +158,9 @@ def subset(adata: AnnData, samples: Array, probes: Array, *, overwrite: bool = F
     names = layer_names(adata)
     matrices = [adata.X, *(adata.layers[name] for name in names)]
     if overwrite and can_overwrite(adata):
-        adata.layers, adata.X = {}, None
+        adata.X = None
+        for name in names:
+            del adata.layers[name]
         result.X, *layers = blocks.shrink(matrices, rows, columns)
     else:
         result.X, *layers = (blocks.select(matrix, rows, columns) for matrix in matrices)
