@@ -49,8 +49,8 @@ def preprocessing(study: pbm.datasets.Simulation, folder: Path, engine: str) -> 
     yield "dasen", lambda: pbm.pp.dasen(alias(raw), engine=engine)
     if engine == "native":
         yield "qc", lambda: pbm.pp.qc(alias(raw))
-        for name in ("adjusted_dasen", "noob", "funnorm", "bmiq"):
-            yield name, lambda step=getattr(pbm.pp, name): step(alias(raw))
+        for step in (pbm.pp.adjusted_dasen, pbm.pp.noob, pbm.pp.funnorm, pbm.pp.bmiq):
+            yield step.__name__, lambda step=step: step(alias(raw))
         yield (
             "filter_probes",
             partial(pbm.pp.filter_probes, raw, cross_hybridising=False, snps=False),
