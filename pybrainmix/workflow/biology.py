@@ -9,6 +9,7 @@ from anndata import AnnData
 from pybrainmix import tl
 from pybrainmix._core.downloads import one_attempt
 from pybrainmix._core.messages import log, message_of, option, warn
+from pybrainmix._stats import Array
 from pybrainmix.io._tracks import BUILDS
 from pybrainmix.tl._attribution import CALLED_AT
 from pybrainmix.tl._biology.hits import KEYS
@@ -68,21 +69,42 @@ def lie_on_a_real_array(sites: pd.DataFrame) -> bool:
 
 def with_hits(sites: pd.DataFrame, fdr: float = CALLED_AT) -> pd.DataFrame:
     """Return what enrichment needs of the analyses that have hits, `ANY_TYPE` among them."""
-    keys = [name for name in KEYS if name in sites]
-    table = pd.DataFrame({name: sites[name].array for name in [*keys, "probe", "chrom", "pos"]})
-    table[["p_value", "fdr"]] = sites[["p_value", "fdr"]].to_numpy(float, na_value=np.nan)
+    keys = {name: pd.Categorical(sites[name]) for name in KEYS if name in sites}
+    analysis = np.zeros(len(sites), np.int64)
+    for labels in keys.values():
+        analysis = analysis * (len(labels.categories) + 1) + labels.codes + 1
+
+    def floats(name: str) -> Array:
+        return sites[name].to_numpy(float, na_value=np.nan)
+
+    def rows_with_hits(rates: Array, among: Array | bool = True) -> Array:
+        return np.flatnonzero(np.isin(analysis, analysis[(rates < fdr) & among], kind="table"))
+
+    rows, whole = rows_with_hits(floats("fdr")), np.empty(0, int)
+    tests = {name: floats(name)[rows] for name in ("p_value", "fdr")}
     if "fdr_site" in sites:
-        types = table["cell_type"].astype("category").cat.add_categories(ANY_TYPE)
-        table["cell_type"] = types
-        once = (types == types.iloc[0]).to_numpy()
-        whole = table[once].assign(fdr=sites["fdr_site"].array[once])
-        whole["p_value"] = np.fmin(sites["p_shared"].array[once], sites["p_joint"].array[once])
-        whole["cell_type"] = pd.Categorical([ANY_TYPE], dtype=types.dtype).repeat(len(whole))
-        table = pd.concat([whole, table], ignore_index=True)
-    analysis = table.groupby(keys, sort=False, observed=True).ngroup().to_numpy()
-    table = table[np.isin(analysis, analysis[table["fdr"] < fdr], kind="table")]
+        # The rows of the first cell type stand for the sites.
+        types = keys["cell_type"] = keys["cell_type"].add_categories(ANY_TYPE)
+        whole = rows_with_hits(floats("fdr_site"), types.codes == types.codes[0])
+        evidence = np.fmin(floats("p_shared")[whole], floats("p_joint")[whole])
+        tests["p_value"] = np.r_[evidence, tests["p_value"]]
+        tests["fdr"] = np.r_[floats("fdr_site")[whole], tests["fdr"]]
+    rows = np.r_[whole, rows]
+    columns = keys | {name: sites[name].array for name in ("probe", "chrom", "pos")}
+    taken = {name: values.take(rows) for name, values in columns.items()}
+    if len(whole):
+        taken["cell_type"][: len(whole)] = ANY_TYPE
+    table = pd.DataFrame(taken | tests, copy=False)
     table.attrs = {"genome_build": stated_build(sites)}
     return table
+
+
+def period(sites: pd.DataFrame) -> int:
+    """Return after how many rows the probes repeat, as they do for each of a fit's analyses."""
+    probes = sites["probe"].to_numpy()
+    n = len(probes) // int(np.count_nonzero(probes == probes[0]))
+    repeats = len(probes) % n == 0 and (probes.reshape(-1, n)[1:] == probes[:n]).all()
+    return n if repeats else len(probes)
 
 
 def no_pathways(sites: pd.DataFrame) -> pd.DataFrame:
@@ -96,12 +118,7 @@ def _annotate(sites: pd.DataFrame, regions: pd.DataFrame | None, asks_for: str) 
             f"The positions' genome build is {build}, and genes can be had for hg19 and hg38. "
             + ("State it through " + option(asks_for) + ".")
         )
-    # A table repeats its probes for each cell type, contrast and stratum.
-    pos = sites["pos"].to_numpy(float, na_value=-1)
-    place = pos * 1024 + pd.factorize(sites["chrom"])[0]
-    n = len(sites) // int((sites["probe"] == sites["probe"].iloc[0]).sum())
-    if len(sites) % n or (place.reshape(-1, n) != place[:n]).any():
-        n = len(sites)
+    n = period(sites)
     once = pd.DataFrame({name: sites[name].array[:n] for name in ("chrom", "pos")})
     tl.annotate(once, genome_build=build)
     if regions is not None:

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -19,13 +20,14 @@ from matplotlib.transforms import offset_copy
 from pybrainmix import pl
 from pybrainmix._core import container, provenance
 from pybrainmix._core.messages import warn
+from pybrainmix.pl._genome_wide import _GENOME_WIDE
 from pybrainmix.pl._samples import groups_of
 from pybrainmix.pl._selection import choose
 from pybrainmix.tl._betas import sample_of_probes
 from pybrainmix.tl._terms import factors
 from pybrainmix.workflow.analysis import Analysis
 from pybrainmix.workflow.arrays import is_mixed
-from pybrainmix.workflow.report.tables import unit
+from pybrainmix.workflow.report.tables import ALPHA, unit
 from pybrainmix.workflow.results import Results
 
 _DPI = 150
@@ -35,6 +37,7 @@ _LEFT, _BELOW, _ABOVE, _EDGE = 0.7, 0.46, 0.26, 0.12
 _MOST_EFFECTS = 5
 _MOST_STRIPS = 16
 _LABELS = 12
+_WHOLE_ARRAY = 300_000
 
 
 @dataclass(frozen=True)
@@ -175,8 +178,18 @@ def genome_wide(sites: pd.DataFrame, top: pd.DataFrame, *, volcanoes: bool) -> I
         caption = f"An effect is a difference in {unit(sites)}."
         yield Plan("sites", f"Effects in {name}{within}", caption, partial(pl.volcano, sites, name))
     if "pos" in sites and sites["pos"].notna().any():
+        shown = _thinned(sites)
         # Without genes of its own, the figure would download some.
         labels = _LABELS * ("nearest_gene" in sites or "gene" in sites)
         for name in cell_types:
-            draw = partial(pl.manhattan, sites, name, labels=labels)
+            draw = partial(pl.manhattan, shown, name, labels=labels)
             yield Plan("genome", f"Along the genome in {name}{within}", "", draw, _WIDE)
+
+
+def _thinned(sites: pd.DataFrame) -> pd.DataFrame:
+    """Keep a sixth of the weak tests of a whole array. They fill a Manhattan plot's floor."""
+    # Where the array has no threshold of its own, the plot counts the tests.
+    if sites.attrs.get("array") not in _GENOME_WIDE or len(sites) < _WHOLE_ARRAY:
+        return sites
+    is_strong = (sites["p_value"] < 0.05) | (sites["fdr"] < ALPHA)
+    return sites[is_strong | (np.random.default_rng(0).random(len(sites)) < 1 / 6)]

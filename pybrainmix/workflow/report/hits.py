@@ -6,7 +6,7 @@ import pandas as pd
 
 from pybrainmix.tl._attribution import UNDETERMINED
 from pybrainmix.workflow import strata
-from pybrainmix.workflow.biology import Biology
+from pybrainmix.workflow.biology import Biology, period
 from pybrainmix.workflow.report import enrichment, genes, tables
 from pybrainmix.workflow.report.tables import (
     ALPHA,
@@ -37,7 +37,10 @@ class Hits:
 
     def _sites(self) -> Iterator[Finding]:
         called, tested = self.called, self.sites["p_value"].notna().to_numpy()
-        probes = count(self.sites["probe"][tested].nunique(), "site")
+        if (n := period(self.sites)) < len(tested):
+            probes = count(tested.reshape(-1, n).any(axis=0).sum(), "site")
+        else:
+            probes = count(self.sites["probe"][tested].nunique(), "site")
         rate = f"at a false discovery rate (FDR) of {ALPHA}"
         if called.empty:
             section = "top-sites" * bool(len(self.top_sites))

@@ -80,7 +80,9 @@ def _of_hits(
         _site(sketch, behind, hit["cell_type"], columns.searchsorted(column))
     if regions is not None and at_regions:
         build, is_annotated = regions.attrs.get("genome_build", ""), tested.biology.is_annotated
-        tracks = (_tracks.genes(build), _tracks.islands(build)) if is_annotated else None
+        tracks = [
+            _columns(track(build)) for track in (_tracks.genes, _tracks.islands) if is_annotated
+        ]
         for (sketch, hit, behind), near in zip(each(regions, "region"), at_regions, strict=True):
             pos = var["pos"].iloc[near].to_numpy(float)
             panel = _region(sketch, behind, hit, columns.searchsorted(near), pos)
@@ -93,7 +95,12 @@ def _of_hits(
 def _probes_near(var: pd.DataFrame, regions: pd.DataFrame) -> list[Array]:
     """Return, for each region, the columns of the probes in and beside it, in order."""
     line = Line.of(regions)
-    columns, pos, _ = line.spans(var[["chrom", "pos"]])
+    # Few probes have a position within reach of a region, on whichever chromosome.
+    low, high = (np.sort(regions[name].to_numpy(float)) for name in ("start", "end"))
+    pos = var["pos"].to_numpy(float, na_value=np.nan)
+    near = np.flatnonzero(low.searchsorted(pos + _FLANK, "right") > high.searchsorted(pos - _FLANK))
+    columns, pos, _ = line.spans(var.iloc[near])
+    columns = near[columns]
     rows, start, end = line.spans(regions)
     first, last = pos.searchsorted(start - _FLANK), pos.searchsorted(end + _FLANK, "right")
     return [columns[first[i] : last[i]] for i in np.argsort(rows)]
@@ -183,19 +190,25 @@ def _region(
     return panel
 
 
-def _features(above: Panel, chrom: str, genes: pd.DataFrame, islands: pd.DataFrame) -> None:
+def _columns(table: pd.DataFrame) -> dict[str, Array]:
+    return {str(name): values.to_numpy() for name, values in table.items()}
+
+
+def _features(above: Panel, chrom: str, genes: dict[str, Array], islands: dict[str, Array]) -> None:
     """Add a row for the CpG islands in view, and one for each of the first genes."""
     sketch, (left, right) = above.sketch, above.xlim
 
-    def in_view(table: pd.DataFrame) -> pd.DataFrame:
-        overlaps = (table["start"].to_numpy() <= right) & (table["end"].to_numpy() >= left)
-        return table[overlaps & (table["chrom"].array == chrom)]
+    def in_view(track: dict[str, Array]) -> Array:
+        found = np.flatnonzero((track["start"] <= right) & (track["end"] >= left))
+        return found[track["chrom"][found] == chrom]
 
-    genes, islands = in_view(genes), in_view(islands)
-    rows = [("CpG island", ISLAND, islands[["start", "end"]].to_numpy())] * bool(len(islands))
-    for gene in sorted(genes.to_dict("records"), key=lambda x: not x["preferred"])[:_MOST_GENES]:
-        name = f"{gene['name']} →" if gene["strand"] > 0 else f"← {gene['name']}"
-        rows.append((name, GREY, np.array([[gene["start"], gene["end"]]])))
+    def ends(track: dict[str, Array], found: Array | int) -> Array:
+        return np.column_stack([track["start"][found], track["end"][found]])
+
+    rows = [("CpG island", ISLAND, ends(islands, shown))] if len(shown := in_view(islands)) else []
+    for i in sorted(in_view(genes), key=lambda i: not genes["preferred"][i])[:_MOST_GENES]:
+        name = f"{genes['name'][i]} →" if genes["strand"][i] > 0 else f"← {genes['name'][i]}"
+        rows.append((name, GREY, ends(genes, i)))
     for name, color, stretches in rows:
         panel = sketch.panel(LINE + 7, above.xlim, (0, 1))
         for stretch in stretches.clip(left, right):
