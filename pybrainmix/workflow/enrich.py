@@ -104,7 +104,10 @@ def _read(folder: Path, name: str, needed: list[str]) -> pd.DataFrame:
         parsing = arrow_csv.ParseOptions(newlines_in_values=True)
         table = arrow_csv.read_csv(path, parse_options=parsing, convert_options=how).to_pandas()
     if lacking := [name for name in needed if name not in table]:
-        raise ValueError(f"{path} lacks the column {listing(lacking)}, which run and meta write.")
+        raise ValueError(
+            f"{path} lacks the column {listing(lacking)}. It must be as run or meta wrote it, with "
+            "commas between the columns and their names in the first row."
+        )
     return table
 
 

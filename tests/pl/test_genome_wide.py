@@ -52,9 +52,20 @@ def test_manhattan_sorts_the_genome_and_leaves_out_unmapped_probes(ax):
 
 def test_manhattan_marks_the_fdr_and_states_the_build(sites, ax):
     pbm.pl.manhattan(sites, "glia", ax=ax)
-    passing = sites.query("cell_type == 'glia' and fdr < 0.05")["p_value"]
-    assert styled(ax, "--")[0].get_ydata()[0] == pytest.approx(-np.log10(passing.max()))
+    assert styled(ax, "--")
     assert "hg19" in ax.get_xlabel()
+
+
+def test_all_sites_above_the_fdr_line_pass_even_if_the_rate_is_weighted(ax):
+    columns = {"p_value": [1e-9, 1e-6, 1e-4, 1e-2], "fdr": [0.001, 0.01, 0.2, 0.04]}
+    pbm.pl.manhattan(pd.DataFrame(columns).assign(chrom="1", pos=range(1, 5)), labels=0, ax=ax)
+    assert styled(ax, "--")[0].get_ydata()[0] == pytest.approx(6)
+
+
+def test_qq_names_the_stratum(ax):
+    table = pd.DataFrame({"stratum": ["a", "b"] * 50, "p_value": np.linspace(0.01, 1, 100)})
+    pbm.pl.qq(table, stratum="b", ax=ax)
+    assert ax.get_legend().get_texts()[0].get_text().startswith("b, λ")
 
 
 def test_volcano_colours_the_significant_sites(sites, ax):

@@ -174,7 +174,7 @@ def test_sorted_pooled_and_empty_results_with_odd_names_in_a_browser(placed, tmp
         assert all(name in page["text"] for name in ODD_GENES)
         assert page["followed"] >= 20
     assert "in <b>NeuN+ and" in pages[0]["text"]
-    assert "None of 4,000 sites changed" in pages[4]["text"]
+    assert "None of 4,000 sites shows a change" in pages[4]["text"]
     assert "as there are no significant sites" in pages[4]["text"]
 
 

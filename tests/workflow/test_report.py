@@ -1,5 +1,6 @@
 import re
 from collections import defaultdict
+from dataclasses import replace
 
 import matplotlib as mpl
 import numpy as np
@@ -7,7 +8,8 @@ import pandas as pd
 import pytest
 
 import pybrainmix as pbm
-from pybrainmix.workflow.report import trust, write_report
+from pybrainmix._core import provenance
+from pybrainmix.workflow.report import findings, trust, write_report
 from pybrainmix.workflow.report.tables import p_value
 from tests.workflow.browser import in_browser
 from tests.workflow.reports import Report, without_figures
@@ -147,7 +149,7 @@ def test_a_number_without_any_effect(run, model):
     report = run(study.betas(), "age", model=model, panel=study.panel, technical=["slide"])
     assert "no clear difference with age" in report.finding("composition")
     assert "None of" in report.finding("sites")
-    assert "No region changed" in report.finding("regions")
+    assert "No region shows a change" in report.finding("regions")
     assert "age (per unit)" in report.methods
 
 
@@ -179,7 +181,7 @@ def test_an_empty_region_table(study, run):
     adata.X[:] = 0.5
     report = run(adata, panel=None)
     assert report.results.regions.empty
-    assert "No region changed" in report.finding("regions")
+    assert "No region shows a change" in report.finding("regions")
 
 
 def test_out_of_core(study, tmp_path):
@@ -268,6 +270,15 @@ def test_a_batch_that_goes_with_the_variable_and_a_tiny_group_are_doubts(study, 
     )
     assert "finding-batches" not in run("fitted", "diagnosis", technical="Plate").html
     assert "the group late has only 3 samples" in run("tiny", "stage").finding("trust")
+
+
+def test_a_sample_far_from_its_age_is_named(full):
+    screened = full.results.screened.copy()
+    summary = vars(pbm.pp.qc_summary(screened)) | {"age_outliers": {"<b>y": "recorded as 7"}}
+    provenance.record(screened, "qc", {"summary": summary})
+    found = findings.all_findings(replace(full.results, screened=screened), None, None)
+    (age,) = (each for each in found if each.topic == "Age")
+    assert (age.status, age.details) == ("check", ["<b>y: recorded as 7"])
 
 
 def test_a_hits_figure_shows_its_own_betas(full):

@@ -104,7 +104,7 @@ def test_strata_contrasts_gaps_and_m_values_from_the_command_line(adata, tmp_pat
     assert set(pd.read_csv(tmp_path / "regions.csv")["stratum"]) == {"PFC", "STG"}
     assert pd.read_csv(tmp_path / "qc.csv")["qc_left_out"].dropna().tolist() == ["no value for pmi"]
     html = (tmp_path / "report.html").read_text("utf-8")
-    for words in ("AD vs MCI in STG: λ", "in M-value", "for each region", "The strongest site"):
+    for words in ("in STG (AD vs MCI)", "in M-value", "for each region", '<figure id="site-1">'):
         assert words in html
     assert "lacks the figure" not in html
 

@@ -30,6 +30,8 @@ def test_a_repeated_donor_column_blocks(study, run):
     adata.obs = adata.obs.rename(columns={"donor": "Individual_ID"})
     report = run(adata)
     assert "96 samples come from 48 donors. The tests block" in report.finding("donors")
+    assert "96 samples come from 48 donors" in report.methods
+    assert "changed the sign of whole blocks" in report.methods
     expected = pbm.tl.fit(adata, "diagnosis", block="Individual_ID").sites()
     pd.testing.assert_frame_equal(report.results.sites, expected)
     assert run(adata, independent_samples=True).results.sites.attrs["block"] is None

@@ -14,6 +14,7 @@ from pybrainmix.workflow.meta import forests
 from pybrainmix.workflow.meta.results import Pooled
 from pybrainmix.workflow.report import enrichment, figures, genes, methods, tables, trust
 from pybrainmix.workflow.report.hits import Hits
+from pybrainmix.workflow.report.references import cited
 from pybrainmix.workflow.report.rendering import render
 from pybrainmix.workflow.report.tables import ALPHA, Finding, Table, count, p_value
 
@@ -58,7 +59,7 @@ def write_report(results: Pooled, path: Path) -> None:
         findings=checked,
         cohorts=_of_cohorts(results.by_cohort),
         figures=figures.drawn(list(figures.genome_wide(results.sites, sites, volcanoes=False))),
-        methods=methods.cited(_methods(results)),
+        methods=cited(_methods(results)),
     )
 
 

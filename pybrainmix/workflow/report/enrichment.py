@@ -4,10 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from pybrainmix import __version__
 from pybrainmix._core.messages import listing
 from pybrainmix.workflow import strata
 from pybrainmix.workflow.biology import Biology
 from pybrainmix.workflow.report import methods
+from pybrainmix.workflow.report.references import cited
 from pybrainmix.workflow.report.rendering import render
 from pybrainmix.workflow.report.tables import (
     ALPHA,
@@ -37,6 +39,10 @@ def write_report(
     if enhancers is not None:
         found.append(_enhancers_in_words(enhancers))
         sentences.append(methods.ENHANCERS)
+    elif len(pathways):
+        text = "That takes their files, and positions on hg19 or Illumina's hg19 --manifest."
+        found.append(Finding("Enhancers", "", "note", "Brain enhancers were not tested.", text))
+    sentences.append(f"The analysis used pybrainmix {__version__}.")
     render(
         "enrichment.html.jinja",
         path,
@@ -47,7 +53,7 @@ def write_report(
         findings=of_warnings(warnings),
         pathways=of_pathways(pathways),
         enhancers=None if enhancers is None else _of_enhancers(enhancers),
-        methods=methods.cited(sentences if len(pathways) else ["There were no hits to test."]),
+        methods=cited(sentences if len(pathways) else ["There were no hits to test."]),
     )
 
 
@@ -90,7 +96,7 @@ def of_pathways(table: pd.DataFrame | None) -> Table | None:
 def _enhancers_in_words(table: pd.DataFrame) -> Finding:
     called = table[table["fdr"] < ALPHA].sort_values("p_value")
     if called.empty:
-        headline = "The hits favour no brain cell type's enhancers."
+        headline = "No brain cell type's enhancers hold clearly more hits than expected."
         return Finding("Enhancers", "enhancers", "note", headline)
     lines = [
         f"those in {where} lie in {row.enhancers} enhancers "

@@ -44,7 +44,7 @@ class Hits:
         rate = f"at a false discovery rate (FDR) of {ALPHA}"
         if called.empty:
             section = "top-sites" * bool(len(self.top_sites))
-            yield Finding("Sites", section, "note", f"None of {probes} changed, {rate}.")
+            yield Finding("Sites", section, "note", f"None of {probes} shows a change, {rate}.")
             return
         headline = f"{called['probe'].nunique():,} of {probes} changed, {rate}."
         # Under M2, each site's verdict is repeated on the rows of every cell type.
@@ -66,7 +66,7 @@ class Hits:
             return Finding("Regions", "", "check", "No regions were sought.", text)
         rate = f"at a family-wise error rate (FWER) of {ALPHA}"
         if (called := table[significant(table)]).empty:
-            headline = f"No region changed, {rate}."
+            headline = f"No region shows a change, {rate}."
             details = strata.described(table.attrs).values()
             if (smallest := min(each.get("smallest_fwer", 0) for each in details)) > ALPHA:
                 text = f"None could have: the smallest attainable is {tables.p_value(smallest)}."
