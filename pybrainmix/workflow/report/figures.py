@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from matplotlib import style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
@@ -65,9 +65,7 @@ def drawn(plans: list[Plan]) -> dict[str, list[tuple[Plan, str]]]:
     """Draw figures, by section. One that fails is a warning."""
     images = defaultdict(list)
     # The user's matplotlibrc may ask for LaTeX, or for fonts that are not there.
-    with mpl.rc_context():
-        mpl.rcdefaults()
-        mpl.rcParams["font.size"] = 9.5
+    with style.context(["default", {"font.size": 9.5}]):
         for plan in plans:
             try:
                 image = _png(plan)
