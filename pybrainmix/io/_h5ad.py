@@ -98,8 +98,9 @@ def write_h5ad(adata: AnnData, path: Path) -> None:
 def unload_layers(adata: AnnData, draft: Path) -> None:
     """Move the layers out of memory, into a new file that `complete_h5ad` is to finish."""
     with _extended(draft) as file:
-        layers = {name: adata.layers.pop(name) for name in layer_names(adata)}
-        anndata.io.write_elem(file, "layers", layers)
+        anndata.io.write_elem(file, "layers", {})
+        for name in layer_names(adata):  # One at a time, so that the next can reuse its memory.
+            anndata.io.write_elem(file["layers"], name, adata.layers.pop(name))
 
 
 def complete_h5ad(adata: AnnData, draft: Path) -> None:

@@ -13,7 +13,7 @@ from pybrainmix._core.compute import threads
 from pybrainmix._core.files import atomic
 
 _FORMULA = r"^([=+\-@\t\r])"
-_ROWS_PER_PART = 100_000
+_ROWS_PER_PART = 25_000
 
 
 def self_described(table: pd.DataFrame) -> pd.DataFrame:
