@@ -12,6 +12,7 @@ from typing import Any
 
 from pybrainmix._core.messages import for_command_line, log, message_of
 
+HARMLESS_IN_FIGURES = "Glyph |Matplotlib currently does not|Tight layout"
 _warnings: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 _command_line = ContextVar("command_line", default=False)
 
@@ -92,5 +93,7 @@ def _collected_warnings(quiet: bool, command_line: bool) -> Iterator[list[str]]:
     with warnings.catch_warnings():
         if command_line or quiet:
             warnings.simplefilter("default", UserWarning)
+        # Set here, since threads that write files meanwhile can undo a filter set while drawing.
+        warnings.filterwarnings("ignore", HARMLESS_IN_FIGURES)
         warnings.showwarning = show
         yield said

@@ -29,6 +29,7 @@ from pybrainmix.workflow.analysis import Analysis
 from pybrainmix.workflow.arrays import is_mixed
 from pybrainmix.workflow.report.tables import ALPHA, unit
 from pybrainmix.workflow.results import Results
+from pybrainmix.workflow.running import HARMLESS_IN_FIGURES
 
 _DPI = 150
 _HALF, _WIDE = (4.9, 3.3), (10, 2.5)
@@ -82,7 +83,7 @@ def _png(plan: Plan) -> str:
     # Matplotlib's own layout takes as long as the drawing, so only the unusual figures get it.
     figure.subplots_adjust(_LEFT / width, _BELOW / height, 1 - _EDGE / width, 1 - _ABOVE / height)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph |Matplotlib currently does not|Tight layout")
+        warnings.filterwarnings("ignore", HARMLESS_IN_FIGURES)
         plan.draw(ax=(ax := figure.add_subplot()))
         if plan.section == "composition" or len(figure.axes) > 1:
             figure.tight_layout(pad=0.4)
