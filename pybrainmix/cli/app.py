@@ -9,7 +9,7 @@ import typer
 from pybrainmix import __version__
 from pybrainmix._core.messages import for_command_line
 from pybrainmix.cli.options import Quiet
-from pybrainmix.workflow.running import Terminated, running
+from pybrainmix.workflow.command_scope import Terminated, running
 
 COMMANDS = "run", "meta", "enrich", "qc", "deconvolve", "convert", "demo", "doctor"
 

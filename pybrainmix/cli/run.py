@@ -7,7 +7,7 @@ import typer
 from pybrainmix.cli import options
 
 if TYPE_CHECKING:
-    from pybrainmix.tl._composition import CellTypes
+    from pybrainmix.tl._model.composition import CellTypes
 
 
 def run(

@@ -14,8 +14,16 @@ from pybrainmix._core.messages import require_choice
 from pybrainmix._stats import Array
 from pybrainmix._stats.model.linear import LeastSquares
 from pybrainmix.pl._colors import GREY
-from pybrainmix.tl._contrasts import contrast_matrix
-from pybrainmix.tl._terms import Names, Term, as_list, factors, margins, require_estimable, term
+from pybrainmix.tl._model.contrasts import contrast_matrix
+from pybrainmix.tl._model.terms import (
+    Names,
+    Term,
+    as_list,
+    factors,
+    margins,
+    require_estimable,
+    term,
+)
 
 _MOST_LEVELS = 8
 

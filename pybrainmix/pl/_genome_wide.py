@@ -24,7 +24,7 @@ from pybrainmix.pl._axes import (
 from pybrainmix.pl._colors import ALERT, GREY, PALE
 from pybrainmix.pl._genes import gene_names, label_peaks
 from pybrainmix.pl._selection import one_effect, type_colors
-from pybrainmix.tl._biology.places import stated_build
+from pybrainmix.tl._biology.genome_line import stated_build
 
 _LOG_P = "−log₁₀ p"
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")

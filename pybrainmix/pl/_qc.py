@@ -19,7 +19,7 @@ from pybrainmix.pp import qc_summary
 from pybrainmix.pp._clocks import recorded_ages
 from pybrainmix.pp._qc.sex import stated_sex
 from pybrainmix.pp._sorting import _TYPE_COLUMNS
-from pybrainmix.tl._betas import sample_of_probes
+from pybrainmix.tl._model.betas import sample_of_probes
 
 _DENSITY_PROBES = 20_000
 _MOST_CURVES = 150

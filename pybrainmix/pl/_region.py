@@ -19,9 +19,9 @@ from pybrainmix.pl import _genes
 from pybrainmix.pl._axes import dots, floats, key, legend, literal, note, prepare, require_columns
 from pybrainmix.pl._colors import GREY, INK, PALE, cell_type_colors
 from pybrainmix.pl._comparison import Comparison
-from pybrainmix.tl._composition import CellTypes, composition
-from pybrainmix.tl._design import Model
-from pybrainmix.tl._terms import Names
+from pybrainmix.tl._model.composition import CellTypes, composition
+from pybrainmix.tl._model.design import Model
+from pybrainmix.tl._model.terms import Names
 
 _INTERVAL = re.compile(r"(.+):(\d+)[-–](\d+)")
 _LONGEST_LINE = 1000

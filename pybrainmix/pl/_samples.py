@@ -12,7 +12,7 @@ from pybrainmix._core.messages import require_choice
 from pybrainmix._stats import Array
 from pybrainmix.pl._axes import SMALL, dots, floats, literal, note
 from pybrainmix.pl._colors import ALERT, GROUPS, PALE
-from pybrainmix.tl._terms import term
+from pybrainmix.tl._model.terms import term
 
 _MOST_NAMED = 6
 _MOST_KEYS = 12

@@ -14,9 +14,9 @@ from pybrainmix.pl._axes import dots, floats, legend, literal, prepare
 from pybrainmix.pl._colors import GROUPS, INK, PALE, cell_type_colors
 from pybrainmix.pl._comparison import Comparison, along_proportion
 from pybrainmix.pl._samples import groups_of, strips
-from pybrainmix.tl._composition import CellTypes, composition
-from pybrainmix.tl._design import Model
-from pybrainmix.tl._terms import Names
+from pybrainmix.tl._model.composition import CellTypes, composition
+from pybrainmix.tl._model.design import Model
+from pybrainmix.tl._model.terms import Names
 
 
 def site(

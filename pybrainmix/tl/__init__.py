@@ -7,11 +7,11 @@ from pybrainmix.tl._biology.enhancers import enrich_enhancers
 from pybrainmix.tl._biology.enrich import enrich
 from pybrainmix.tl._deconvolve import deconvolve
 from pybrainmix.tl._drivers import drivers
-from pybrainmix.tl._fit import fit
-from pybrainmix.tl._fitted_model import Fit
 from pybrainmix.tl._meta import meta_analyze, meta_regions
+from pybrainmix.tl._model.fit import fit
+from pybrainmix.tl._model.fitted_model import Fit
+from pybrainmix.tl._model.shorthands import bumphunt, calibrate, differential
 from pybrainmix.tl._reconstruct import reconstruct
-from pybrainmix.tl._shorthands import bumphunt, calibrate, differential
 
 __all__ = [
     "Fit",

@@ -13,9 +13,9 @@ from pybrainmix._core.messages import listing, require_choice, warn
 from pybrainmix._stats import Array
 from pybrainmix._stats.model.multiple import benjamini_hochberg
 from pybrainmix._stats.model.sites import SiteModel, arranged, concatenate, p_values
-from pybrainmix.tl._design import Options, Study, study
-from pybrainmix.tl._samples import Missing, complete_rows, sample_data
-from pybrainmix.tl._terms import Names, as_list
+from pybrainmix.tl._model.design import Options, Study, study
+from pybrainmix.tl._model.samples import Missing, complete_rows, sample_data
+from pybrainmix.tl._model.terms import Names, as_list
 
 
 @one_blas_thread()

@@ -11,7 +11,7 @@ from pybrainmix._core.messages import listing, log, require_choice
 from pybrainmix._stats import Array
 from pybrainmix._stats.model.multiple import benjamini_hochberg
 from pybrainmix.pp._components import components
-from pybrainmix.tl._terms import Names, as_list, term
+from pybrainmix.tl._model.terms import Names, as_list, term
 
 _FROM_COMPONENTS = "qc_pc", "qc_sorting"
 """How the columns begin that are themselves made from the components."""

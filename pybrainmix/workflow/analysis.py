@@ -11,11 +11,11 @@ from pybrainmix._core import obs
 from pybrainmix._core.messages import option, require_choice
 from pybrainmix.panels import Panel
 from pybrainmix.pp._qc import CHECKS
-from pybrainmix.tl._betas import Scale
-from pybrainmix.tl._composition import CellTypes, merged_types
 from pybrainmix.tl._deconvolve import column_names
-from pybrainmix.tl._design import Model, Options
-from pybrainmix.tl._samples import Missing, studies
+from pybrainmix.tl._model.betas import Scale
+from pybrainmix.tl._model.composition import CellTypes, merged_types
+from pybrainmix.tl._model.design import Model, Options
+from pybrainmix.tl._model.samples import Missing, studies
 
 Normalisation = Literal["dasen", "adjusted_dasen", "funnorm", "bmiq", "noob", "none"]
 

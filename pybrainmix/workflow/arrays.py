@@ -14,8 +14,8 @@ from pybrainmix._core.messages import listing, log, message_of, option
 from pybrainmix._core.probes import site_names
 from pybrainmix._stats.model.basis import independent_columns
 from pybrainmix.pp._merge import stacked_samples
-from pybrainmix.tl._samples import complete_rows, sample_data
-from pybrainmix.tl._terms import term
+from pybrainmix.tl._model.samples import complete_rows, sample_data
+from pybrainmix.tl._model.terms import term
 from pybrainmix.workflow.analysis import Analysis, estimates_in
 from pybrainmix.workflow.preprocessing import has_had
 

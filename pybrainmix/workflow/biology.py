@@ -11,9 +11,9 @@ from pybrainmix._core.downloads import one_attempt
 from pybrainmix._core.messages import log, message_of, option, warn
 from pybrainmix._stats import Array
 from pybrainmix.io._tracks import BUILDS
-from pybrainmix.tl._attribution import CALLED_AT
+from pybrainmix.tl._biology.genome_line import stated_build
 from pybrainmix.tl._biology.hits import KEYS
-from pybrainmix.tl._biology.places import stated_build
+from pybrainmix.tl._model.attribution import CALLED_AT
 from pybrainmix.workflow.masking import has_illumina_names
 
 ANY_TYPE = "any cell type"

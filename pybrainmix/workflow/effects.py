@@ -11,8 +11,8 @@ from pybrainmix._core import container, provenance
 from pybrainmix._core.compute import blocks
 from pybrainmix._core.messages import listing, log, message_of, option, warn
 from pybrainmix._stats import Array
-from pybrainmix.tl._betas import sample_of_probes
-from pybrainmix.tl._samples import complete_rows
+from pybrainmix.tl._model.betas import sample_of_probes
+from pybrainmix.tl._model.samples import complete_rows
 from pybrainmix.workflow import donors, proportions, strata
 from pybrainmix.workflow.analysis import Analysis, Checks
 from pybrainmix.workflow.biology import Biology, interpret

@@ -12,13 +12,13 @@ from pyarrow import csv as arrow_csv
 from pybrainmix import tl
 from pybrainmix._core.messages import listing, log, message_of, option, reading, warn
 from pybrainmix.io._tracks import ENHANCER_BUILD
+from pybrainmix.tl._biology.genome_line import require_build, stated_build
 from pybrainmix.tl._biology.hits import KEYS
-from pybrainmix.tl._biology.places import require_build, stated_build
 from pybrainmix.workflow import biology
+from pybrainmix.workflow.command_scope import running
 from pybrainmix.workflow.folder import QC_FILES, result_folder
 from pybrainmix.workflow.outputs import write_csv
 from pybrainmix.workflow.report.enrichment import write_report
-from pybrainmix.workflow.running import running
 
 FILES = "report.html", "pathways.csv", "enhancers.csv"
 _LABELS = dict.fromkeys([*KEYS, "chrom", "genome_build"], pa.dictionary(pa.int32(), pa.string()))

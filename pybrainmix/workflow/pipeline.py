@@ -19,10 +19,11 @@ from pybrainmix._core.messages import log, message_of, option
 from pybrainmix.io._h5ad import complete_h5ad, unload_layers
 from pybrainmix.io._zarr import write_annotations
 from pybrainmix.panels._published import BRAIN_MODELS, resolve
-from pybrainmix.tl._betas import sample_of_probes
+from pybrainmix.tl._model.betas import sample_of_probes
 from pybrainmix.workflow import arrays, masking, preprocessing, proportions, sorted_nuclei, strata
 from pybrainmix.workflow.analysis import SORTING, Analysis, Checks
 from pybrainmix.workflow.arrays import Prepared
+from pybrainmix.workflow.command_scope import is_command, running
 from pybrainmix.workflow.effects import find_effects
 from pybrainmix.workflow.folder import QC_FILES, RUN_FILES, Draft, require_apart, result_folder
 from pybrainmix.workflow.inputs import Source
@@ -30,7 +31,6 @@ from pybrainmix.workflow.normalising import normalised
 from pybrainmix.workflow.outputs import self_described, write_csv
 from pybrainmix.workflow.report import write_report
 from pybrainmix.workflow.results import Results
-from pybrainmix.workflow.running import is_command, running
 
 _RAW_STORE = ".raw.zarr"
 

@@ -11,16 +11,16 @@ from pybrainmix._core.engines import Engine
 from pybrainmix._core.files import PathLike
 from pybrainmix._core.manifest import ManifestLike
 from pybrainmix.panels import Panel
-from pybrainmix.tl._betas import Scale as TestScale
-from pybrainmix.tl._composition import CellTypes
-from pybrainmix.tl._design import Model
-from pybrainmix.tl._samples import Missing
-from pybrainmix.tl._terms import Names, as_list
+from pybrainmix.tl._model.betas import Scale as TestScale
+from pybrainmix.tl._model.composition import CellTypes
+from pybrainmix.tl._model.design import Model
+from pybrainmix.tl._model.samples import Missing
+from pybrainmix.tl._model.terms import Names, as_list
 from pybrainmix.workflow.analysis import Analysis, Checks, normalisation
+from pybrainmix.workflow.command_scope import running
 from pybrainmix.workflow.inputs import Source
 from pybrainmix.workflow.pipeline import execute
 from pybrainmix.workflow.results import Results
-from pybrainmix.workflow.running import running
 
 
 def run(

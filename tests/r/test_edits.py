@@ -5,7 +5,7 @@ import pytest
 
 import pybrainmix as pbm
 from pybrainmix._core import provenance
-from pybrainmix.workflow import preprocessing
+from pybrainmix.workflow import normalising
 
 pytestmark = [pytest.mark.r, pytest.mark.usefixtures("bioconductor")]
 
@@ -39,7 +39,7 @@ def through_r(r, tmp_path):
 def test_changed_betas_survive_the_pipeline(raw, through_r, code):
     back = through_r(raw, code)
     assert provenance.normalisations(back) == EDITED
-    preprocessing.normalise(back, "native")
+    normalising.normalised(back, None, "native", None)
     assert back[raw.obs_names[2], raw.var_names[1]].X.item() == pytest.approx(0.123)
 
 

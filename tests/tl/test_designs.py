@@ -241,7 +241,7 @@ def test_many_slides_give_the_same_tables_absorbed_or_not(monkeypatch):
     adata.obs["slide"] = np.arange(96) // 8
     adata.var["chrom"], adata.var["pos"] = "chr1", 200 * np.arange(1, 2001)
     fits = [pbm.tl.fit(adata, "group", covariates="age", technical="slide")]
-    monkeypatch.setattr("pybrainmix.tl._design._MOST_WRITTEN_OUT", 99)
+    monkeypatch.setattr("pybrainmix.tl._model.design._MOST_WRITTEN_OUT", 99)
     fits.append(pbm.tl.fit(adata, "group", covariates="age", technical="slide"))
     for ask in (
         lambda f: f.design,

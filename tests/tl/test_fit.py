@@ -8,7 +8,7 @@ import pytest
 
 import pybrainmix as pbm
 from benchmarks import studies
-from pybrainmix.tl import _hidden_structure
+from pybrainmix.tl._model import hidden_structure
 
 DESIGN = {"covariates": ["age"]}
 
@@ -22,8 +22,8 @@ def adata():
 
 
 def test_one_denoising_serves_sites_and_regions_and_the_shorthands_agree(adata, monkeypatch):
-    calls, denoise = [], _hidden_structure.denoise
-    monkeypatch.setattr(_hidden_structure, "denoise", lambda *a: calls.append(1) or denoise(*a))
+    calls, denoise = [], hidden_structure.denoise
+    monkeypatch.setattr(hidden_structure, "denoise", lambda *a: calls.append(1) or denoise(*a))
     fit = pbm.tl.fit(adata, "group", **DESIGN)
     sites, regions = fit.sites(), fit.regions(n_resamples=49, seed=3)
     assert len(calls) == 1

@@ -15,7 +15,7 @@ from pybrainmix._stats import Array
 from pybrainmix._stats.intervals import nearest
 from pybrainmix.io import _tracks
 from pybrainmix.io._bed import read_genes
-from pybrainmix.tl._biology.places import Line, require_build, stated_build
+from pybrainmix.tl._biology.genome_line import Line, require_build, stated_build
 
 UPSTREAM, DOWNSTREAM = 1500, 500
 """How far a promoter reaches from a gene's start. Illumina's TSS1500 reaches as far upstream."""

@@ -16,8 +16,8 @@ from pybrainmix._stats.intervals import count_within, covered
 from pybrainmix.io import _tracks
 from pybrainmix.io._tracks import ENHANCER_BUILD
 from pybrainmix.tl._biology.annotate import island_classes
+from pybrainmix.tl._biology.genome_line import Line, require_build, stated_build
 from pybrainmix.tl._biology.hits import Hits, chosen_rows, each_analysis, probe_names
-from pybrainmix.tl._biology.places import Line, require_build, stated_build
 
 _LOCUS_GAP = 5000
 """Hits no farther apart than this count once."""

@@ -16,8 +16,8 @@ from pybrainmix._stats.intervals import count_within
 from pybrainmix.io import _tracks
 from pybrainmix.io._gene_sets import GeneSets, load_gene_sets
 from pybrainmix.tl._biology.annotate import UPSTREAM, own_genes
+from pybrainmix.tl._biology.genome_line import Line, require_build, stated_build
 from pybrainmix.tl._biology.hits import Hits, chosen_rows, each_analysis
-from pybrainmix.tl._biology.places import Line, require_build, stated_build
 
 _DENSE = 3
 """A cluster of so many probes can hold a region."""

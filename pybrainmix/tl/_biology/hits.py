@@ -11,7 +11,7 @@ from pybrainmix._core.provenance import UNKNOWN
 from pybrainmix._stats import Array
 from pybrainmix._stats.intervals import covered
 from pybrainmix._stats.model.multiple import benjamini_hochberg
-from pybrainmix.tl._biology.places import Line, stated_build
+from pybrainmix.tl._biology.genome_line import Line, stated_build
 
 KEYS = "stratum", "cell_type", "contrast"
 _CLUSTER_GAP = 500

@@ -16,13 +16,13 @@ from pybrainmix._stats.model.meta import Method
 from pybrainmix._stats.model.sites import SiteModel
 from pybrainmix._stats.regions.pooled import Member, PooledModel
 from pybrainmix._stats.regions.runs import Runs, bounds, members
-from pybrainmix.tl._analysis import Analysis
-from pybrainmix.tl._fitted_model import Fit
 from pybrainmix.tl._meta import cohorts
 from pybrainmix.tl._meta.align import Effects, site_codes
 from pybrainmix.tl._meta.positions import annotation
 from pybrainmix.tl._meta.region_table import pooled_regions, stacked
-from pybrainmix.tl._regions import Hunted, bump_model, resample
+from pybrainmix.tl._model.analysis import Analysis
+from pybrainmix.tl._model.fitted_model import Fit
+from pybrainmix.tl._model.regions import Hunted, bump_model, resample
 
 _SMALLEST_VARIANCE = 1e-12
 

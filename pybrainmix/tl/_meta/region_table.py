@@ -12,7 +12,7 @@ from pybrainmix._stats.model.meta import Method
 from pybrainmix._stats.regions.runs import Runs
 from pybrainmix.tl._meta import pooling
 from pybrainmix.tl._meta.align import Effects
-from pybrainmix.tl._region_table import region_table
+from pybrainmix.tl._model.region_table import region_table
 
 
 class _Tracks(NamedTuple):

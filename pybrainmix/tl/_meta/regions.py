@@ -9,11 +9,11 @@ import pandas as pd
 from pybrainmix._core.compute import threads
 from pybrainmix._core.messages import option
 from pybrainmix._stats.model.meta import Method
-from pybrainmix.tl._fitted_model import Fit
 from pybrainmix.tl._meta import pooling
 from pybrainmix.tl._meta.cohorts import Cohorts, by_name
 from pybrainmix.tl._meta.from_fits import regions_of_fits
 from pybrainmix.tl._meta.from_tables import regions_of_tables
+from pybrainmix.tl._model.fitted_model import Fit
 
 
 @threads.one_blas_thread()

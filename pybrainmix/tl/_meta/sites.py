@@ -9,12 +9,12 @@ from pybrainmix._stats import Array
 from pybrainmix._stats.model.meta import Method, Pooled, fisher
 from pybrainmix._stats.model.multiple import benjamini_hochberg
 from pybrainmix._stats.model.multiple import inflation as genomic_inflation
-from pybrainmix.tl._attribution import false_discovery_rates
 from pybrainmix.tl._meta import inflation, pooling
 from pybrainmix.tl._meta.align import Aligned, align, require_one_scale
 from pybrainmix.tl._meta.cohorts import Cohorts, families, stated
 from pybrainmix.tl._meta.positions import annotation
-from pybrainmix.tl._terms import Names, as_list
+from pybrainmix.tl._model.attribution import false_discovery_rates
+from pybrainmix.tl._model.terms import Names, as_list
 
 
 def meta_analyze(

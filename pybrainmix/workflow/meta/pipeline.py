@@ -11,13 +11,13 @@ from pybrainmix._core.messages import listing, log, option, warn
 from pybrainmix.tl._meta.cohorts import stated
 from pybrainmix.workflow import strata
 from pybrainmix.workflow.biology import interpret, lie_on_a_real_array
+from pybrainmix.workflow.command_scope import running
 from pybrainmix.workflow.effects import fit_again
 from pybrainmix.workflow.folder import QC_FILES, Draft, result_folder
 from pybrainmix.workflow.meta.inputs import Cohort, Reading, read_cohorts
 from pybrainmix.workflow.meta.report import write_report
 from pybrainmix.workflow.meta.results import Pooled, Pooling
 from pybrainmix.workflow.outputs import self_described, write_csv
-from pybrainmix.workflow.running import running
 
 __all__ = ["Pooling", "execute"]
 

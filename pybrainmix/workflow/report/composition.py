@@ -8,7 +8,7 @@ import pandas as pd
 
 from pybrainmix import tl
 from pybrainmix._core import obs
-from pybrainmix.tl._samples import sample_data
+from pybrainmix.tl._model.samples import sample_data
 from pybrainmix.workflow import strata
 from pybrainmix.workflow.analysis import estimates_in
 from pybrainmix.workflow.results import Results

@@ -11,7 +11,7 @@ from pybrainmix import tl
 from pybrainmix._core import obs
 from pybrainmix._core.messages import for_command_line, option
 from pybrainmix.tl._drivers import _explain
-from pybrainmix.tl._terms import term
+from pybrainmix.tl._model.terms import term
 from pybrainmix.workflow.effects import Tested
 from pybrainmix.workflow.report.tables import ALPHA, Finding, Table, joined
 

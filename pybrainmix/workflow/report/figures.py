@@ -23,13 +23,13 @@ from pybrainmix._core.messages import warn
 from pybrainmix.pl._genome_wide import _GENOME_WIDE
 from pybrainmix.pl._samples import groups_of
 from pybrainmix.pl._selection import choose
-from pybrainmix.tl._betas import sample_of_probes
-from pybrainmix.tl._terms import factors
+from pybrainmix.tl._model.betas import sample_of_probes
+from pybrainmix.tl._model.terms import factors
 from pybrainmix.workflow.analysis import Analysis
 from pybrainmix.workflow.arrays import is_mixed
+from pybrainmix.workflow.command_scope import HARMLESS_IN_FIGURES
 from pybrainmix.workflow.report.tables import ALPHA, unit
 from pybrainmix.workflow.results import Results
-from pybrainmix.workflow.running import HARMLESS_IN_FIGURES
 
 _DPI = 150
 _HALF, _WIDE = (4.9, 3.3), (10, 2.5)

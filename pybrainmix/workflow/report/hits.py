@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from pybrainmix.tl._attribution import UNDETERMINED
+from pybrainmix.tl._model.attribution import UNDETERMINED
 from pybrainmix.workflow import strata
 from pybrainmix.workflow.biology import Biology, period
 from pybrainmix.workflow.report import enrichment, genes, tables

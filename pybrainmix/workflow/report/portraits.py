@@ -15,9 +15,9 @@ from pybrainmix._stats import Array
 from pybrainmix.io import _tracks
 from pybrainmix.pl._colors import GREY, INK, ISLAND, cell_type_colors
 from pybrainmix.pl._comparison import Comparison, along_proportion
-from pybrainmix.tl._biology.places import Line
-from pybrainmix.tl._composition import composition
-from pybrainmix.tl._samples import sample_data
+from pybrainmix.tl._biology.genome_line import Line
+from pybrainmix.tl._model.composition import composition
+from pybrainmix.tl._model.samples import sample_data
 from pybrainmix.workflow import strata
 from pybrainmix.workflow.effects import Tested
 from pybrainmix.workflow.report.sketch import LEFT, LINE, Label, Panel, Sketch, shortened, span

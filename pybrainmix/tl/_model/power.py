@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from pybrainmix.tl._analysis import Analysis
-from pybrainmix.tl._sites import site_model
+from pybrainmix.tl._model.analysis import Analysis
+from pybrainmix.tl._model.sites import site_model
 
 
 def detectable_effects(analysis: Analysis, alpha: float, power: float) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from anndata import AnnData
 from pybrainmix._core import provenance
 from pybrainmix._core.messages import listing, option, require_choice
 from pybrainmix._stats import Array
-from pybrainmix.tl._terms import as_list
+from pybrainmix.tl._model.terms import as_list
 
 CellTypes = Literal["all"] | Mapping[str, str | Sequence[str]] | None
 

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from pybrainmix._core.messages import require_choice
 from pybrainmix._stats.regions.smoothers import Smoother
-from pybrainmix.tl._bumphunter import Cutoff
-from pybrainmix.tl._fit import fit
+from pybrainmix.tl._model.bumphunter import Cutoff
+from pybrainmix.tl._model.fit import fit
 
 
 def differential(

@@ -15,8 +15,8 @@ from pybrainmix._stats.model.donors import Donors
 from pybrainmix._stats.model.linear import LeastSquares
 from pybrainmix._stats.regions.resampling import N_BINS, BumpModel, Hunt, judge, tempered
 from pybrainmix._stats.regions.runs import Runs, members
-from pybrainmix.tl._analysis import Analysis
-from pybrainmix.tl._region_table import gather, region_table
+from pybrainmix.tl._model.analysis import Analysis
+from pybrainmix.tl._model.region_table import gather, region_table
 
 # Resamples are drawn and used in passes over the data, so that memory has a ceiling.
 _PER_PASS = 1000

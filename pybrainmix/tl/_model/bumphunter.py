@@ -12,8 +12,8 @@ from pybrainmix._stats import Array
 from pybrainmix._stats.regions.bumphunter import Coefficients, Tail, compare
 from pybrainmix._stats.regions.runs import Runs
 from pybrainmix._stats.regions.smoothers import Smoother
-from pybrainmix.tl._analysis import Analysis
-from pybrainmix.tl._region_table import gather, region_table
+from pybrainmix.tl._model.analysis import Analysis
+from pybrainmix.tl._model.region_table import gather, region_table
 
 Cutoff = float | tuple[float, float] | None
 

@@ -9,9 +9,9 @@ import pandas as pd
 from pybrainmix._core.compute import blocks
 from pybrainmix._core.messages import listing
 from pybrainmix._stats import Array
-from pybrainmix.tl._betas import Betas, evenly, on_scale
-from pybrainmix.tl._design import Study
-from pybrainmix.tl._hidden_structure import Learned, learn
+from pybrainmix.tl._model.betas import Betas, evenly, on_scale
+from pybrainmix.tl._model.design import Study
+from pybrainmix.tl._model.hidden_structure import Learned, learn
 
 # How many probes are held in memory: the fewest, the most, and the values that they may come to.
 _FOR_PRIORS = 2000, 20_000, 2**21

@@ -14,14 +14,14 @@ from pybrainmix._core.genome import Genome, genome_order
 from pybrainmix._core.messages import listing, log, require_choice
 from pybrainmix._stats import Array
 from pybrainmix._stats.regions.smoothers import Smoother
-from pybrainmix.tl._analysis import Analysis
-from pybrainmix.tl._bumphunter import Cutoff, bumphunter_regions
-from pybrainmix.tl._null_studies import null_studies
-from pybrainmix.tl._power import detectable_effects
-from pybrainmix.tl._regions import resampled_regions
-from pybrainmix.tl._samples import naming_stratum
-from pybrainmix.tl._sites import site_table
-from pybrainmix.tl._terms import as_list
+from pybrainmix.tl._model.analysis import Analysis
+from pybrainmix.tl._model.bumphunter import Cutoff, bumphunter_regions
+from pybrainmix.tl._model.null_studies import null_studies
+from pybrainmix.tl._model.power import detectable_effects
+from pybrainmix.tl._model.regions import resampled_regions
+from pybrainmix.tl._model.samples import naming_stratum
+from pybrainmix.tl._model.sites import site_table
+from pybrainmix.tl._model.terms import as_list
 
 
 @dataclass(frozen=True, eq=False, repr=False)

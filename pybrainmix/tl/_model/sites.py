@@ -9,8 +9,8 @@ from pybrainmix._core.compute import threads
 from pybrainmix._stats import Array
 from pybrainmix._stats.model.multiple import inflation
 from pybrainmix._stats.model.sites import SiteModel, arranged, concatenate, p_values
-from pybrainmix.tl._analysis import Analysis
-from pybrainmix.tl._attribution import false_discovery_rates
+from pybrainmix.tl._model.analysis import Analysis
+from pybrainmix.tl._model.attribution import false_discovery_rates
 
 _FIRST = "estimate", "se", "t", "df", "p_value", "fdr", "n"
 _LAST = (

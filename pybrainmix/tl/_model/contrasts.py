@@ -6,7 +6,7 @@ import numpy as np
 
 from pybrainmix._core.messages import listing, option
 from pybrainmix._stats import Array
-from pybrainmix.tl._columns import Term, find_level
+from pybrainmix.tl._model.columns import Term, find_level
 
 _MINUS = re.compile(r"[-−–]| vs ")
 _MEAN = re.compile(r"\((.+)\)\s*/\s*(\d+)")

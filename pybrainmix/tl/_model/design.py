@@ -13,9 +13,9 @@ from pybrainmix._core.messages import listing, log, require_choice
 from pybrainmix._stats import Array
 from pybrainmix._stats.model.basis import Groups, independent_columns
 from pybrainmix._stats.model.design import Design
-from pybrainmix.tl._composition import CellTypes, composition
-from pybrainmix.tl._contrasts import contrast_matrix
-from pybrainmix.tl._terms import (
+from pybrainmix.tl._model.composition import CellTypes, composition
+from pybrainmix.tl._model.contrasts import contrast_matrix
+from pybrainmix.tl._model.terms import (
     Factor,
     Names,
     Term,

@@ -17,8 +17,8 @@ from pybrainmix._stats.model.denoise import (
 )
 from pybrainmix._stats.model.design import Design
 from pybrainmix._stats.model.factors import factors_for_resampling, with_hidden_factors
-from pybrainmix.tl._betas import Scale, evenly, on_scale
-from pybrainmix.tl._design import Study
+from pybrainmix.tl._model.betas import Scale, evenly, on_scale
+from pybrainmix.tl._model.design import Study
 
 MIN_PROBES = 200
 _INFORMATIVE, _MIN_INFORMATIVE, _FOR_FACTORS = 2000, 5, 6000

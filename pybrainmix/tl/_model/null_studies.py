@@ -14,11 +14,11 @@ from pybrainmix._stats.model.design import Design
 from pybrainmix._stats.model.donors import Donors
 from pybrainmix._stats.model.linear import LeastSquares, split
 from pybrainmix._stats.model.spread import sample_spreads
-from pybrainmix.tl._analysis import Analysis, analyse
-from pybrainmix.tl._betas import Betas
-from pybrainmix.tl._hidden_structure import denoised
-from pybrainmix.tl._power import detectable_effects
-from pybrainmix.tl._sites import site_columns
+from pybrainmix.tl._model.analysis import Analysis, analyse
+from pybrainmix.tl._model.betas import Betas
+from pybrainmix.tl._model.hidden_structure import denoised
+from pybrainmix.tl._model.power import detectable_effects
+from pybrainmix.tl._model.sites import site_columns
 
 _PROBES = 20_000
 

@@ -13,7 +13,7 @@ from pybrainmix._core.messages import listing, require_choice
 from pybrainmix._stats import Array
 from pybrainmix._stats.model.basis import independent_columns
 from pybrainmix._stats.model.design import products
-from pybrainmix.tl._columns import Term, column_term, table_term
+from pybrainmix.tl._model.columns import Term, column_term, table_term
 
 __all__ = ["Factor", "Names", "Term", "as_list", "factors", "margins", "require_estimable", "term"]
 

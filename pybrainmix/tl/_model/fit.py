@@ -9,13 +9,13 @@ from pybrainmix._core import container, provenance
 from pybrainmix._core.compute import threads
 from pybrainmix._core.messages import option, require_choice
 from pybrainmix._stats.model.factors import MAX_FACTORS
-from pybrainmix.tl._analysis import analyse
-from pybrainmix.tl._betas import Betas, Scale, order_of_names
-from pybrainmix.tl._composition import CellTypes, known_composition
-from pybrainmix.tl._design import Method, Model, Options
-from pybrainmix.tl._fitted_model import Fit
-from pybrainmix.tl._samples import Missing, naming_stratum, studies
-from pybrainmix.tl._terms import Names
+from pybrainmix.tl._model.analysis import analyse
+from pybrainmix.tl._model.betas import Betas, Scale, order_of_names
+from pybrainmix.tl._model.composition import CellTypes, known_composition
+from pybrainmix.tl._model.design import Method, Model, Options
+from pybrainmix.tl._model.fitted_model import Fit
+from pybrainmix.tl._model.samples import Missing, naming_stratum, studies
+from pybrainmix.tl._model.terms import Names
 
 
 @threads.one_blas_thread()

@@ -13,8 +13,8 @@ from scipy.special import fdtrc
 from pybrainmix._core import obs, provenance
 from pybrainmix._core.messages import listing, log, message_of, option, require_choice, warn
 from pybrainmix._stats import Array
-from pybrainmix.tl._design import Options, Study, study
-from pybrainmix.tl._terms import as_list, factors, term
+from pybrainmix.tl._model.design import Options, Study, study
+from pybrainmix.tl._model.terms import as_list, factors, term
 
 Missing = Literal["error", "drop"]
 

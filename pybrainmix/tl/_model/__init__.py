@@ -1,0 +1,1 @@
+"""The fit of a design, and what can be asked of it."""
