@@ -9,6 +9,7 @@ from scipy.linalg import eigh
 from scipy.special import fdtrc
 
 from pybrainmix._stats import Array
+from pybrainmix._stats.model.basis import Basis
 from pybrainmix._stats.model.design import Design
 from pybrainmix._stats.model.linear import split
 from pybrainmix._stats.model.moderation import fit_prior
@@ -42,7 +43,8 @@ def with_hidden_factors(design: Design, values: Array, most: int, n_units: int) 
     found = design
     for attempt in range(_ROUNDS):
         # At first, a factor that goes with the variable looks like an effect at its probes.
-        z = standardised(found, values, without_effects=attempt > 0) / spreads.astype(np.float32)
+        z = standardised(found, values, without_effects=attempt > 0)
+        z /= spreads.astype(np.float32)
         span = factor_span(known.without(z), tested, df, room)[0]
         if not span.size:
             return design
@@ -64,7 +66,9 @@ def standardised(design: Design, values: Array, *, without_effects: bool) -> Arr
     p = fdtrc(len(effects), np.minimum(df + prior.df, 1e6), (effects**2).mean(axis=0) / variance)
     rest += basis @ coefficients
     rest /= np.sqrt(variance).astype(rest.dtype)
-    return rest[:, p >= min(_SIGN_OF_EFFECT, np.median(p))] if without_effects else rest
+    return (
+        rest.compress(p >= min(_SIGN_OF_EFFECT, np.median(p)), axis=1) if without_effects else rest
+    )
 
 
 def _components(z: Array, count: int) -> tuple[Array, Array]:
@@ -88,7 +92,7 @@ def _components(z: Array, count: int) -> tuple[Array, Array]:
 def factor_span(z: Array, tested: Array, dimension: int, most: int) -> tuple[Array, Array]:
     """Return an orthonormal basis of the factors above noise, and the share of error in each."""
     m = z.shape[1]
-    outside = z - tested @ (tested.T @ z)
+    outside = Basis(tested).without(z)
     sizes, factors = _components(outside, min(most + 1, dimension))
     # floors[r] is the mean eigenvalue after the first r; Marchenko and Pastur give the largest.
     floors = (np.einsum("np,np->p", outside, outside).sum(dtype=float) - sizes.cumsum() + sizes) / (

@@ -121,7 +121,9 @@ class LeastSquares:
     def estimates(self, values: Array) -> Array:
         """Return the estimates alone. One that a probe's samples do not fix gets some value."""
         padded = np.pad(values, ((0, self._spare), (0, 0)))
-        return (self.contrasts * self._lengths).T @ split(self.whole_basis, padded)[0]
+        return (self.contrasts * self._lengths).T @ split(
+            self.whole_basis.astype(values.dtype), padded
+        )[0]
 
     def fit(self, values: Array) -> Fit:
         """Fit samples × probes, where NaN is missing."""

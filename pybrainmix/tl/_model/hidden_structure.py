@@ -45,7 +45,7 @@ def learn(study: Study, betas: Array, scale: Scale, max_factors: int, ranks: Arr
 
     columns = np.union1d(informative, evenly(np.arange(betas.shape[1]), _FOR_FACTORS))
     values = on_scale(betas.take(columns, axis=1), scale).astype(np.float32, copy=False)
-    values = values[:, np.isfinite(values).mean(axis=0) >= 0.8]
+    values = values.compress(np.isfinite(values).mean(axis=0) >= 0.8, axis=1)
     if values.shape[1] >= MIN_PROBES:
         n_units = len(betas) if study.blocks is None else study.blocks.max() + 1
         design = with_hidden_factors(design, values, max_factors, n_units)

@@ -60,24 +60,26 @@ class _NullMaker:
     def __init__(self, analysis: Analysis, values: Array) -> None:
         self._blocks, self._ranks = analysis.given.blocks, analysis.ranks
         truth = _truth(analysis, values)
-        basis, matrix = truth.basis(), truth.matrix
+        basis, matrix = truth.basis().astype(np.float32), truth.matrix
+        values = values.astype(np.float32, copy=False)
         if self._blocks is not None:
             truth = Donors(truth, self._blocks, analysis.sample).design
         solver = LeastSquares(matrix, np.eye(matrix.shape[1]), truth.random, truth.groups)
-        coefficients = solver.estimates(values)
+        coefficients = solver.estimates(values).astype(np.float32)
         if self._blocks is None:
             rest, freedom = split(basis, values)[1], np.maximum(1 - basis.leverage, 0.05)[:, None]
         else:
             # A donor's own effect stays in the residuals, to change sign with them.
-            rest = np.nan_to_num(values - matrix @ coefficients)
+            rest = np.nan_to_num(values - matrix.astype(np.float32) @ coefficients)
             freedom = np.full(1, 1 - truth.rank / len(matrix))
-        explained = values - rest - truth.effects @ coefficients[-truth.effects.shape[1] :]
+        explained = values - rest
+        explained -= truth.effects.astype(np.float32) @ coefficients[-truth.effects.shape[1] :]
         moved = np.ptp(coefficients[: truth.weights.shape[1]], axis=0)
         self.specific = moved >= np.quantile(moved, 0.9)
-        self._explained = explained.clip(0, 1).astype(np.float32)
+        self._explained = explained.clip(0, 1, out=explained)
         # A sample keeps its own spread, whichever residuals it is dealt.
         self._spreads = sample_spreads(basis, values)[:, None].astype(np.float32)
-        self._residuals = (rest / np.sqrt(freedom) / self._spreads).astype(np.float32)
+        self._residuals = rest / (np.sqrt(freedom) * self._spreads).astype(np.float32)
 
     def draw(self, rng: np.random.Generator) -> Array:
         """Deal the residuals out anew or, with blocks, change their sign donor by donor."""
@@ -86,8 +88,10 @@ class _NullMaker:
         else:
             signs = rng.choice(np.array([-1, 1], np.float32), self._blocks.max() + 1)
             dealt = self._residuals * signs[self._blocks, None]
+        dealt *= self._spreads
+        dealt += self._explained
         # Farther out they would not pass for betas.
-        return np.clip(self._explained + dealt * self._spreads, -0.5, 1.5)
+        return dealt.clip(-0.5, 1.5, out=dealt)
 
 
 def _truth(analysis: Analysis, values: Array) -> Design:
