@@ -63,6 +63,8 @@ def test_manifest_as_people_save_it(tmp_path, text):
         (",12,", ",,", "no address B"),
         ("1500", "inf", "whole numbers"),
         ("cg02_BC21", "cg01_TC11", "twice"),
+        ("14,NEGATIVE,Red,Negative 1", "Negative 1,Red,NEGATIVE,14", "address, type, colour"),
+        ("14,NEGATIVE,Red,Negative 1", "0,14,NEGATIVE,Red,Negative 1", "address, type, colour"),
     ],
 )
 def test_damaged_manifest_is_refused(tmp_path, old, new, cause):

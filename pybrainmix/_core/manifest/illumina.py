@@ -87,8 +87,7 @@ def _parse(path: Path) -> pd.DataFrame:
     body, below = _sections(grid)
     try:
         assay = _read_assay(body, grid.header, grid.delimiter)
-        rows = delimited.split(below.splitlines(), grid.delimiter)
-        controls = [[r[0], r[1], r[3]] for r in rows if len(r) > 3 and r[0].isdecimal()]
+        controls = _read_controls(below, grid.delimiter)
     except (ValueError, csv.Error) as error:
         raise ValueError(f"Cannot read the manifest {path}: {error}") from error
 
@@ -153,6 +152,20 @@ def _read_assay(body: bytearray, header: list[str], delimiter: str) -> pd.DataFr
     if "pos" in assay and (assay["pos"].dropna() % 1 != 0).any():
         raise ValueError("MAPINFO holds positions that are not whole numbers.")
     return assay
+
+
+def _read_controls(text: str, delimiter: str) -> list[list[str]]:
+    """Return each control's address, type and name. Having no header, they are known by place."""
+    rows = delimited.split(text.splitlines(), delimiter)
+    numbered = [row for row in rows if len(row) > 3 and any(map(str.isdecimal, row))]
+    controls = [
+        [address, kind, name]
+        for address, kind, _, name, *_ in numbered
+        if address.isdecimal() and not kind.isdecimal()
+    ]
+    if numbered and not controls:
+        raise ValueError("the rows under [Controls] must begin with address, type, colour, name.")
+    return controls
 
 
 def _older_names(probes: pd.Series, loci: pd.DataFrame) -> pd.Categorical:
