@@ -1,9 +1,11 @@
 """Building, checking and subsetting the AnnData container (samples × probes)."""
 
+import threading
 from collections.abc import Mapping
 from copy import deepcopy
-from typing import Literal
+from typing import Any, Literal
 
+import anndata
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -20,6 +22,8 @@ from pybrainmix._core.obs import control_first
 from pybrainmix._stats import Array
 
 Scale = Literal["beta", "m", "percent"]
+
+_SETTINGS = threading.Lock()
 
 
 def build(
@@ -138,6 +142,23 @@ def can_overwrite(adata: AnnData) -> bool:
     return not adata.is_view and adata.raw is None and blocks.can_overwrite(adata.X, *matrices)
 
 
+def assembled(X: Matrix = None, **parts: Any) -> AnnData:
+    """Return an AnnData of parts whose names have been checked, which for probes takes a while."""
+    with _SETTINGS, anndata.settings.override(check_uniqueness=False):
+        return AnnData(X, **parts)
+
+
+def probe_rows(var: pd.DataFrame, rows: Array) -> pd.DataFrame:
+    """Return a copy of some rows without the levels that they lack, as slicing AnnData would."""
+    part = var.take(rows)
+    for name, column in part.select_dtypes("category").items():
+        codes, levels = column.cat.codes.to_numpy(np.intp) + 1, column.cat.categories
+        if not (used := np.bincount(codes, minlength=len(levels) + 1)[1:] > 0).all():
+            codes = np.append(-1, used.cumsum() - 1)[codes]
+            part[name] = pd.Categorical.from_codes(codes, levels[used], column.cat.ordered)
+    return part
+
+
 def subset(adata: AnnData, samples: Array, probes: Array, *, overwrite: bool = False) -> AnnData:
     """Return a new container of the samples and probes that two boolean masks keep.
 
@@ -145,15 +166,18 @@ def subset(adata: AnnData, samples: Array, probes: Array, *, overwrite: bool = F
     """
     rows, columns = np.flatnonzero(samples), np.flatnonzero(probes)
     shares_obsm = overwrite and len(rows) == adata.n_obs  # It may hold the out-of-band readings.
-    annotations = AnnData(
-        obs=adata.obs,
-        var=adata.var,
-        obsm={} if shares_obsm else dict(adata.obsm),
-        **{slot: dict(getattr(adata, slot)) for slot in ("varm", "obsp", "varp")},
+    obsm = {} if shares_obsm else dict(adata.obsm)
+    about = AnnData(obs=adata.obs, obsm=obsm, obsp=dict(adata.obsp))[rows].copy()
+    result = assembled(
+        obs=about.obs,
+        var=probe_rows(adata.var, columns),
+        obsm=dict(adata.obsm if shares_obsm else about.obsm),
+        obsp=dict(about.obsp),
     )
-    result = annotations[rows, columns].copy()
-    if shares_obsm:
-        result.obsm = dict(adata.obsm)
+    if adata.varm or adata.varp:
+        about = assembled(var=adata.var, varm=dict(adata.varm), varp=dict(adata.varp))
+        about = about[:, columns].copy()
+        result.varm, result.varp = dict(about.varm), dict(about.varp)
     result.uns = deepcopy(dict(adata.uns))
     names = layer_names(adata)
     matrices = [adata.X, *(adata.layers[name] for name in names)]

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+from pyarrow import feather
 
 from pybrainmix import __version__
 from pybrainmix._core.files import atomic
@@ -136,7 +137,9 @@ def parsed_once(key: str, parse: Callable[[], pd.DataFrame]) -> pd.DataFrame:
     with suppress(OSError, ValueError):
         content = path.read_bytes()
         if hashlib.sha256(content).hexdigest() == checksum.read_text():
-            table = pd.read_feather(pa.BufferReader(content), use_threads=False)
+            table = feather.read_feather(
+                pa.BufferReader(content), use_threads=False, deduplicate_objects=False
+            )
             pa.default_memory_pool().release_unused()  # For a manifest, about 100 MB.
             return table
         log.info("The cached file %s is damaged, and is made anew.", path)

@@ -29,7 +29,7 @@ def site_names(probes: pd.Index, older: pd.Series | None = None) -> pd.Index:
     """
     bases = base_names(probes)
     if older is None:
-        if bases.equals(probes):
+        if bases is probes or bases.equals(probes):
             return bases
         older = _published_renames().reindex(bases)
     return bases.where(older.isna().to_numpy(), older.to_numpy(object))

@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import DTypeLike
 
-from pybrainmix._core import provenance
+from pybrainmix._core import container, provenance
 from pybrainmix._core.compute import threads
 from pybrainmix._core.manifest import Manifest
 from pybrainmix._core.manifest.table import is_snp
@@ -99,8 +99,8 @@ class Layout:
         """Write one sample's row of each array."""
         readings = np.concatenate([scan.green, scan.red])
         meth, unmeth = out["meth"], out["unmeth"]
-        meth[:] = readings.take(self.meth)
-        unmeth[:] = readings.take(self.unmeth)
+        meth[:] = readings.take(self.meth, mode="wrap")
+        unmeth[:] = readings.take(self.unmeth, mode="wrap")
         meth[self.colourless] = unmeth[self.colourless] = np.nan
         if "detection_p" in out:
             total = np.add(meth, unmeth, out=out["X"])
@@ -113,7 +113,7 @@ class Layout:
             out["beads"][counts < MIN_BEADS] = np.nan
             out["beads"][: len(self.b)][scan.beads.take(self.b) < MIN_BEADS] = np.nan
         for name, where in self.extras.items():
-            out[name][:] = readings.take(where)
+            out[name][:] = readings.take(where, mode="wrap")
 
     def assemble(self, arrays: Mapping[str, Array], obs: pd.DataFrame) -> AnnData:
         """Put the filled arrays in a container."""
@@ -121,7 +121,7 @@ class Layout:
         if len(self.snp_names):
             obsm["snps"] = pd.DataFrame(arrays["snps"], obs.index, self.snp_names)
         layers = {name: arrays[name] for name in LAYERS if name in arrays}
-        adata = AnnData(arrays["X"], obs=obs, var=self.var, layers=layers, obsm=obsm)
+        adata = container.assembled(arrays["X"], obs=obs, var=self.var, layers=layers, obsm=obsm)
         provenance.update(
             adata,
             array=self.manifest.array,

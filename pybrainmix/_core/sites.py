@@ -15,9 +15,10 @@ class Sites:
     def __init__(self, adata: AnnData) -> None:
         self.matrix = container.betas(adata)
         self.samples = adata.obs_names
-        self.names = site_names(adata.var_names, adata.var.get("older_name"))
         self._probes = adata.var_names
-        self._renamed = np.flatnonzero(self.names != base_names(self._probes))
+        self.names = site_names(self._probes, adata.var.get("older_name"))
+        is_same = self.names is self._probes
+        self._renamed = np.flatnonzero([] if is_same else self.names != base_names(self._probes))
 
     def read(self, wanted: pd.Index) -> pd.DataFrame:
         """Return samples × those of the wanted sites that the data has, in the order wanted."""

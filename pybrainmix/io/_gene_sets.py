@@ -27,6 +27,11 @@ _PUBLISHED = {
 }
 
 
+def published(source: GeneSets) -> Download | None:
+    """Return the file of a published collection, if this names one."""
+    return _PUBLISHED.get(source.strip().lower()) if isinstance(source, str) else None
+
+
 def load_gene_sets(source: GeneSets, encoding: str) -> dict[str, list[str]]:
     """Return the genes of each set, from a collection's name, a GMT file or a mapping."""
     if isinstance(source, Mapping):
@@ -36,8 +41,8 @@ def load_gene_sets(source: GeneSets, encoding: str) -> dict[str, list[str]]:
         return {str(name): list(map(str, genes)) for name, genes in source.items()}
     if not isinstance(source, str | os.PathLike):
         raise ValueError("Give the gene sets as a mapping from each set's name to its genes.")
-    if isinstance(source, str) and (chosen := source.strip().lower()) in _PUBLISHED:
-        rows = _rows(_PUBLISHED[chosen].fetch(), "utf-8")
+    if file := published(source):
+        rows = _rows(file.fetch(), "utf-8")
         # WikiPathways' file has the number first and the name second; GO's has both in the first.
         return {f"{about} ({name})" if about else name: genes for name, about, genes in rows}
     path = Path(source).expanduser()

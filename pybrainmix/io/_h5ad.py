@@ -10,8 +10,8 @@ from typing import Any
 import anndata
 import h5py
 from anndata import AnnData
+from anndata.experimental import write_dispatched
 
-from pybrainmix._core.container import layer_names
 from pybrainmix._core.files import atomic
 from pybrainmix._core.messages import damaged, reading
 from pybrainmix.io._stored_size import TEXT_BYTES, require_few, require_plausible
@@ -95,25 +95,32 @@ def write_h5ad(adata: AnnData, path: Path) -> None:
         complete_h5ad(adata, draft)
 
 
-def unload_layers(adata: AnnData, draft: Path) -> None:
-    """Move the layers out of memory, into a new file that `complete_h5ad` is to finish."""
+def begin_h5ad(parts: dict[str, Any], draft: Path) -> None:
+    """Move parts such as "X" or "layers/meth" from a dict into a file for `complete_h5ad`."""
     with _extended(draft) as file:
-        anndata.io.write_elem(file, "layers", {})
-        for name in layer_names(adata):  # One at a time, so that the next can reuse its memory.
-            anndata.io.write_elem(file["layers"], name, adata.layers.pop(name))
+        if "layers" not in file:
+            anndata.io.write_elem(file, "layers", {})
+        for name in list(parts):  # One at a time, so that the next can reuse its memory.
+            anndata.io.write_elem(file, name, parts.pop(name))
 
 
 def complete_h5ad(adata: AnnData, draft: Path) -> None:
     """Write the parts of the container that the file lacks: all of them, if it is new."""
     adata.strings_to_categoricals()
     with _extended(draft) as file:
+
+        def unless_written(write: Any, group: Any, key: str, element: Any, **more: Any) -> None:
+            if f"{group.name}/{key}".removeprefix("/whole/") not in begun:
+                write(group, key, element, dataset_kwargs=more["dataset_kwargs"])
+
+        begun = set(file)
         # At the root, anndata would first clear the file.
-        anndata.io.write_elem(file, "whole", adata)
+        write_dispatched(file, "whole", adata, unless_written)
         whole = file["whole"]
         if adata.raw is None:
             whole.pop("raw", None)  # Older readers do not know an empty element.
         file.attrs.update(whole.attrs)
-        for name in sorted(set(whole) - set(file)):
+        for name in sorted(set(whole) - begun):
             file.move(f"whole/{name}", name)
         del file["whole"]
 

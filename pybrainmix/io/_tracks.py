@@ -58,6 +58,7 @@ _ENHANCERS = {
     ),
 }
 BUILDS = tuple(_GENES)
+GENES_VERSION = " ".join(file.sha256 for file in _GENES.values())
 ENHANCER_BUILD = "hg19"
 
 _CHROMOSOME = r"\d+|[XY]"

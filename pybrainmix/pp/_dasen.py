@@ -137,13 +137,7 @@ def _checked(
     return meth, unmeth, type_one, np.asarray(groups.codes, int)
 
 
-def _add(totals: Curves, group: int, curves: list[Array]) -> None:
-    if totals.setdefault(group, curves) is not curves:
-        for total, curve in zip(totals[group], curves, strict=True):
-            total += curve
-
-
-def _sum_curves(
+def _sum_rises(
     types: Sequence[Type], groups: Array, rows: slice, meth: Array, unmeth: Array
 ) -> tuple[Curves, list[bool]]:
     sums: Curves = {}
@@ -152,7 +146,10 @@ def _sum_curves(
         curves = quantile_curves(m, types) + quantile_curves(u, types)
         failed.append(len(curves) < 2 * len(types))
         if not failed[-1]:
-            _add(sums, group, curves)
+            if group not in sums:
+                sums[group] = [np.zeros(curve.length + 1) for curve in curves]
+            for curve, total in zip(curves, sums[group], strict=True):
+                curve.add_to(total)
     return sums, failed
 
 
@@ -160,16 +157,19 @@ def _mean_curves(
     meth: Matrix, unmeth: Matrix, types: Sequence[Type], groups: Array
 ) -> tuple[Curves, Array]:
     """Return the groups' mean curves, and which samples had none to add."""
-    kernel = partial(_sum_curves, types, groups)
+    kernel = partial(_sum_rises, types, groups)
     totals: Curves = {}
     flags: list[bool] = []
     for sums, lacking in blocks.over_samples(kernel, meth, unmeth, label="dasen: quantiles"):
         flags += lacking
-        for group, curves in sums.items():
-            _add(totals, group, curves)
+        for group, parts in sums.items():
+            if totals.setdefault(group, parts) is not parts:
+                for total, part in zip(totals[group], parts, strict=True):
+                    total += part
     failed = np.array(flags)
     sizes = np.bincount(groups[~failed])
-    return {group: [t / sizes[group] for t in curves] for group, curves in totals.items()}, failed
+    curves = {g: [rises[:-1].cumsum() / sizes[g] for rises in each] for g, each in totals.items()}
+    return curves, failed
 
 
 def _mapped(

@@ -142,7 +142,7 @@ def _badly_mapped(var: pd.DataFrame) -> Array:
     """Tell which probes the manifest places nowhere, or with little confidence."""
     bad = np.zeros(len(var), bool)
     if "chrom" in var:
-        bad |= positions(var["chrom"], pd.Series(1, var.index))["chrom"].isna().to_numpy()
+        bad |= positions(var["chrom"], pd.Series(np.ones(len(var), int)))["chrom"].isna().to_numpy()
         if "design" in var:  # Of a probe that is not in the manifest, nothing is known.
             bad &= var["design"].notna().to_numpy()
     if "mapping_quality" in var:
@@ -210,8 +210,11 @@ def _flagged(probes: pd.Series, *flags: pd.Series | bool) -> pd.DataFrame:
 
 def listed(files: Sequence[Download]) -> pd.Index:
     """Return the probes that any of these lists names."""
-    tables = [parsed_once(file.sha256, partial(_parse, file)) for file in files]
-    return pd.Index(pd.concat(tables)["probe"].unique())
+
+    def parse() -> pd.DataFrame:
+        return pd.concat(map(_parse, files)).drop_duplicates(ignore_index=True)
+
+    return pd.Index(parsed_once(" ".join(file.sha256 for file in files), parse)["probe"].array)
 
 
 def _parse(file: Download) -> pd.DataFrame:

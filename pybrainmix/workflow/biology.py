@@ -1,5 +1,6 @@
 """From hits to genes and pathways. What cannot be had is named, and costs no other result."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from pybrainmix._core.messages import log, message_of, option, warn
 from pybrainmix._stats import Array
 from pybrainmix.io._tracks import BUILDS
 from pybrainmix.tl._biology.genome_line import stated_build
-from pybrainmix.tl._biology.hits import KEYS
+from pybrainmix.tl._biology.hits import KEYS, analysis_numbers
 from pybrainmix.tl._model.attribution import CALLED_AT
 from pybrainmix.workflow.masking import has_illumina_names
 
@@ -33,23 +34,42 @@ class Biology:
     """Why the genes, or else the pathways, are lacking."""
 
 
-@one_attempt()
 def interpret(
     sites: pd.DataFrame, regions: pd.DataFrame | None, *, is_real: bool, asks_for: str = "manifest"
 ) -> Biology:
-    """Annotate the tables in place, and test GO's sets among the significant sites.
+    """Annotate the tables in place, and test GO's sets among the significant sites."""
+    biology = name_genes(sites, is_real=is_real, asks_for=asks_for)
+    name_regions(biology, regions, sites)
+    return with_pathways(biology, sites)
 
-    `asks_for` is the caller's option that would settle an unknown build.
-    """
+
+@one_attempt()
+def name_genes(sites: pd.DataFrame, *, is_real: bool, asks_for: str = "manifest") -> Biology:
+    """Annotate the sites in place. `asks_for` is the option that would settle an unknown build."""
     if "pos" not in sites or sites["pos"].isna().all():
         return Biology(missing="The probes have no positions. A manifest gives them.")
     if not is_real:
         return Biology(missing=INVENTED)
     try:
-        _annotate(sites, regions, asks_for)
+        _annotate(sites, asks_for)
     except (OSError, ValueError) as error:
         warn("The results lack nearest genes, islands and pathways. " + message_of(error))
         return Biology(missing=_cause(error))
+    return Biology(True)
+
+
+def name_regions(biology: Biology, regions: pd.DataFrame | None, sites: pd.DataFrame) -> None:
+    """Annotate the regions in place, if their sites could be."""
+    if biology.is_annotated and regions is not None:
+        with suppress(ValueError):  # They may all lie on contigs without genes.
+            tl.annotate(regions, genome_build=stated_build(sites))
+
+
+@one_attempt()
+def with_pathways(biology: Biology, sites: pd.DataFrame) -> Biology:
+    """Test GO's sets among the significant sites, if those could be annotated."""
+    if not biology.is_annotated:
+        return biology
     try:
         analyses = with_hits(sites)
         pathways = tl.enrich(analyses) if len(analyses) else no_pathways(sites)
@@ -70,9 +90,7 @@ def lie_on_a_real_array(sites: pd.DataFrame) -> bool:
 def with_hits(sites: pd.DataFrame, fdr: float = CALLED_AT) -> pd.DataFrame:
     """Return what enrichment needs of the analyses that have hits, `ANY_TYPE` among them."""
     keys = {name: pd.Categorical(sites[name]) for name in KEYS if name in sites}
-    analysis = np.zeros(len(sites), np.int64)
-    for labels in keys.values():
-        analysis = analysis * (len(labels.categories) + 1) + labels.codes + 1
+    analysis = analysis_numbers(sites, list(keys))
 
     def floats(name: str) -> Array:
         return sites[name].to_numpy(float, na_value=np.nan)
@@ -90,7 +108,7 @@ def with_hits(sites: pd.DataFrame, fdr: float = CALLED_AT) -> pd.DataFrame:
         tests["p_value"] = np.r_[evidence, tests["p_value"]]
         tests["fdr"] = np.r_[floats("fdr_site")[whole], tests["fdr"]]
     rows = np.r_[whole, rows]
-    columns = keys | {name: sites[name].array for name in ("probe", "chrom", "pos")}
+    columns = keys | {name: sites[name].array for name in ("chrom", "pos")}
     taken = {name: values.take(rows) for name, values in columns.items()}
     if len(whole):
         taken["cell_type"][: len(whole)] = ANY_TYPE
@@ -112,7 +130,7 @@ def no_pathways(sites: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns=[*(name for name in KEYS if name in sites), *_OF_A_SET])
 
 
-def _annotate(sites: pd.DataFrame, regions: pd.DataFrame | None, asks_for: str) -> None:
+def _annotate(sites: pd.DataFrame, asks_for: str) -> None:
     if (build := stated_build(sites)) not in BUILDS:
         raise ValueError(
             f"The positions' genome build is {build}, and genes can be had for hg19 and hg38. "
@@ -121,8 +139,6 @@ def _annotate(sites: pd.DataFrame, regions: pd.DataFrame | None, asks_for: str) 
     n = period(sites)
     once = pd.DataFrame({name: sites[name].array[:n] for name in ("chrom", "pos")})
     tl.annotate(once, genome_build=build)
-    if regions is not None:
-        tl.annotate(regions, genome_build=build)
     rows = np.tile(np.arange(n), len(sites) // n)
     for name in once.columns[2:]:
         sites[name] = once[name].array.take(rows)

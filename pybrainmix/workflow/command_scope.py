@@ -1,5 +1,7 @@
 """What holds while any command runs: where its messages go, and how it ends on SIGTERM."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -13,6 +15,7 @@ from typing import Any
 from pybrainmix._core.messages import for_command_line, log, message_of
 
 HARMLESS_IN_FIGURES = "Glyph |Matplotlib currently does not|Tight layout"
+_OBJECTS_PER_COLLECTION = 100_000
 _warnings: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 _command_line = ContextVar("command_line", default=False)
 
@@ -31,6 +34,11 @@ def running(*, quiet: bool = False, command_line: bool = False) -> Iterator[list
         stack.callback(log.setLevel, log.level)
         if command_line or not log.hasHandlers():
             stack.enter_context(_printed_log(command_line))
+        # Python's default spends a twentieth of a run looking through the libraries for garbage.
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
+        if command_line:
+            atexit.register(gc.freeze)
         if quiet:
             log.setLevel(logging.ERROR)
         said = stack.enter_context(_collected_warnings(quiet, command_line))

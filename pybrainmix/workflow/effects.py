@@ -15,7 +15,7 @@ from pybrainmix.tl._model.betas import sample_of_probes
 from pybrainmix.tl._model.samples import complete_rows
 from pybrainmix.workflow import donors, proportions, strata
 from pybrainmix.workflow.analysis import Analysis, Checks
-from pybrainmix.workflow.biology import Biology, interpret
+from pybrainmix.workflow.biology import Biology, name_genes, name_regions
 from pybrainmix.workflow.masking import has_illumina_names
 
 # Wider tables in obsm are raw readings, which no model uses.
@@ -36,12 +36,12 @@ class Tested:
     """For each sample that passed quality control but was not tested, why."""
     fit: tl.Fit
     sites: pd.DataFrame
-    regions: pd.DataFrame | None
+    regions: pd.DataFrame | None = None
     biology: Biology = field(default_factory=Biology)
 
 
-def find_effects(adata: AnnData, analysis: Analysis, checks: Checks) -> Tested:
-    """Test and annotate sites and regions. `adata` gains the steps, and who was left out."""
+def find_sites(adata: AnnData, analysis: Analysis, checks: Checks) -> Tested:
+    """Fit the model, and test and annotate the sites. `adata` gains who was left out."""
     unfit = proportions.poorly_fitted(adata, analysis) | _incomplete(adata, analysis)
     candidates = part(adata, ~adata.obs_names.isin(unfit), ~adata.var["qc_masked"].to_numpy())
     fingerprints, errors = sample_of_probes(container.betas(candidates)), []
@@ -61,13 +61,19 @@ def find_effects(adata: AnnData, analysis: Analysis, checks: Checks) -> Tested:
     if donors.INFERRED in candidates.obs:
         adata.obs[donors.INFERRED] = candidates.obs[donors.INFERRED]
     adata.obs["qc_left_out"] = pd.Categorical([tested.left_out.get(x, "") for x in adata.obs_names])
-    _record(adata, tested)
-    biology = interpret(tested.sites, tested.regions, is_real=has_illumina_names(adata))
-    if biology.is_annotated:
-        provenance.record(adata, "annotate", {"genome_build": tested.sites.attrs["genome_build"]})
-    if biology.pathways is not None and len(biology.pathways):
-        provenance.record(adata, "enrich", {"gene_sets": "go"})
-    return replace(tested, biology=biology)
+    return replace(tested, biology=name_genes(tested.sites, is_real=has_illumina_names(adata)))
+
+
+def find_regions(tested: Tested) -> pd.DataFrame | None:
+    """Seek and annotate the regions, if the probes have positions."""
+    adata, analysis = tested.adata, tested.analysis
+    if "pos" not in adata.var:
+        return None
+    regions = tested.fit.regions(n_resamples=analysis.n_resamples, seed=analysis.seed)
+    regions = strata.labelled(regions, adata.obs, analysis)
+    regions.attrs["dropped"] = list(tested.left_out)
+    name_regions(tested.biology, regions, tested.sites)
+    return regions
 
 
 def part(adata: AnnData, samples: Array, probes: Array | None = None) -> AnnData:
@@ -84,7 +90,8 @@ def part(adata: AnnData, samples: Array, probes: Array | None = None) -> AnnData
         if np.prod(table.shape[1:]) <= _WIDEST_TABLE
     }
     columns = adata.obs[samples].drop(columns=["qc_left_out"], errors="ignore")
-    return AnnData(betas, columns, adata.var[probes].copy(), dict(adata.uns), obsm=tables)
+    var = adata.var.take(np.flatnonzero(probes))
+    return container.assembled(betas, obs=columns, var=var, uns=dict(adata.uns), obsm=tables)
 
 
 def _incomplete(adata: AnnData, analysis: Analysis) -> dict[str, str]:
@@ -110,15 +117,9 @@ def _test(
     technical = [*analysis.technical, *filter(None, [plan.fixed])]
     analysis = replace(analysis, block=plan.block, technical=technical)
     fit = _fit(adata, analysis)
-    sites, regions = strata.labelled(fit.sites(), adata.obs, analysis), None
-    if "pos" in adata.var:
-        regions = fit.regions(n_resamples=analysis.n_resamples, seed=analysis.seed)
-        regions = strata.labelled(regions, adata.obs, analysis)
-    left_out = unfit | plan.left_out
-    for table in (sites, regions):
-        if table is not None:
-            table.attrs["dropped"] = list(left_out)
-    return Tested(adata, analysis, plan.account, left_out, fit, sites, regions)
+    sites, left_out = strata.labelled(fit.sites(), adata.obs, analysis), unfit | plan.left_out
+    sites.attrs["dropped"] = list(left_out)
+    return Tested(adata, analysis, plan.account, left_out, fit, sites)
 
 
 def _fit(adata: AnnData, analysis: Analysis) -> tl.Fit:
@@ -160,7 +161,8 @@ def _in_context(
     return explained
 
 
-def _record(adata: AnnData, tested: Tested) -> None:
+def record(adata: AnnData, tested: Tested) -> None:
+    """Put the tests on record, and say what they found."""
     analysis, sites, regions = tested.analysis, tested.sites, tested.regions
     given: dict[str, object] = {
         **analysis.design,
@@ -179,7 +181,11 @@ def _record(adata: AnnData, tested: Tested) -> None:
             + option("manifest")
             + "."
         )
-        return
-    resampling = {"n_resamples": analysis.n_resamples, "seed": analysis.seed}
-    provenance.record(adata, "bumphunt", {**analysis.design, **resampling, **regions.attrs})
-    log.info("%d regions have an FWER of 0.05 or less.", (regions["fwer"] <= 0.05).sum())
+    else:
+        resampling = {"n_resamples": analysis.n_resamples, "seed": analysis.seed}
+        provenance.record(adata, "bumphunt", {**analysis.design, **resampling, **regions.attrs})
+        log.info("%d regions have an FWER of 0.05 or less.", (regions["fwer"] <= 0.05).sum())
+    if tested.biology.is_annotated:
+        provenance.record(adata, "annotate", {"genome_build": sites.attrs["genome_build"]})
+    if (pathways := tested.biology.pathways) is not None and len(pathways):
+        provenance.record(adata, "enrich", {"gene_sets": "go"})

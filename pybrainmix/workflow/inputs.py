@@ -104,8 +104,9 @@ class Source:
             return "r" if (self.path / "se.rds").exists() else "idat"
         return "h5ad" if suffix == ".h5ad" else "r" if suffix in SUFFIXES else "table"
 
+    @cached_property
     def samples(self) -> pd.DataFrame | None:
-        """Return the sample sheet of an IDAT folder, without reading the scans."""
+        """The sample sheet of an IDAT folder, for use before the scans are read."""
         if self.kind != "idat" or not self._sheet_path:
             return None
         return io.read_sample_sheet(self._sheet_path, encoding=self.encoding)
@@ -118,7 +119,7 @@ class Source:
         """Tell whether these are IDAT files too large for the memory at hand, and Dask is too."""
         if self.kind != "idat" or not find_spec("distributed"):
             return False
-        files = find_cohort(files_below([self.path]), self.samples()).files
+        files = find_cohort(files_below([self.path]), self.samples).files
         needed = sum(read_header(file).n_addresses for file in files[:1]) * len(files)
         if needed * _BYTES_PER_READING < _FITS_ANYWHERE:
             return False
@@ -147,7 +148,7 @@ class Source:
         """Return a function like `read` for each array, if these are IDAT files of several."""
         if self.kind != "idat" or self.name or self.scale:
             return {}
-        sheet = self.samples()
+        sheet = self.samples
         cohort = find_cohort(files_below([self.path]), sheet)
         arrays = split_by_array(cohort, [load_manifest(given) for given in self._manifests])
         if arrays and cohort.files_without_rows:

@@ -32,13 +32,16 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     """
     plain = table.copy(deep=False)
     plain.attrs = {}
-    columns = pa.Table.from_pandas(plain, preserve_index=False)
+    columns = pa.Table.from_pandas(plain, preserve_index=False, nthreads=1)
     names = _defused(pa.array(columns.column_names, pa.string())).to_pylist()
+    safe = pa.table([_defused(column.combine_chunks()) for column in columns.columns], names=names)
 
     def encode(rows: slice) -> bytes:
-        part = pa.table([_defused(column) for column in columns[rows].columns], names=names)
-        sink = pa.BufferOutputStream()
-        arrow_csv.write_csv(part, sink, arrow_csv.WriteOptions(include_header=rows.start == 0))
+        sink, options = (
+            pa.BufferOutputStream(),
+            arrow_csv.WriteOptions(include_header=not rows.start),
+        )
+        arrow_csv.write_csv(safe[rows], sink, options)
         text = sink.getvalue()
         return igzip.compress(text, 1, mtime=0) if path.suffix == ".gz" else text
 
@@ -49,8 +52,7 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
 def _defused(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
-        column = column.combine_chunks()
-        return _defused(column.dictionary).take(column.indices)
+        return pa.DictionaryArray.from_arrays(column.indices, _defused(column.dictionary))
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
         return compute.replace_substring_regex(column, _FORMULA, r"'\1")
     return column

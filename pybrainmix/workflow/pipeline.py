@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -16,20 +17,24 @@ from pybrainmix._core import container, obs
 from pybrainmix._core.compute import blocks, threads
 from pybrainmix._core.engines import Engine, require_engine
 from pybrainmix._core.messages import log, message_of, option
-from pybrainmix.io._h5ad import complete_h5ad, unload_layers
-from pybrainmix.io._zarr import write_annotations
 from pybrainmix.panels._published import BRAIN_MODELS, resolve
 from pybrainmix.tl._model.betas import sample_of_probes
-from pybrainmix.workflow import arrays, masking, preprocessing, proportions, sorted_nuclei, strata
+from pybrainmix.workflow import (
+    arrays,
+    masking,
+    preprocessing,
+    proportions,
+    result_files,
+    sorted_nuclei,
+)
 from pybrainmix.workflow.analysis import SORTING, Analysis, Checks
 from pybrainmix.workflow.arrays import Prepared
+from pybrainmix.workflow.biology import with_pathways
 from pybrainmix.workflow.command_scope import is_command, running
-from pybrainmix.workflow.effects import find_effects
+from pybrainmix.workflow.effects import Tested, find_regions, find_sites, record
 from pybrainmix.workflow.folder import QC_FILES, RUN_FILES, Draft, require_apart, result_folder
 from pybrainmix.workflow.inputs import Source
 from pybrainmix.workflow.normalising import normalised
-from pybrainmix.workflow.outputs import self_described, write_csv
-from pybrainmix.workflow.report import write_report
 from pybrainmix.workflow.results import Results
 
 _RAW_STORE = ".raw.zarr"
@@ -67,19 +72,8 @@ def execute(
             with draft.file("data.zarr") as path:
                 io.write_zarr(adata, path)
             adata = io.open_zarr(path)
-        elif analysis and is_command():  # Only a caller in Python has a further use for them.
-            with draft.file("data.h5ad") as path:
-                unload_layers(adata, path)
-
-        tested = None
-        if analysis:
-            proportions.estimate(adata, analysis)
-            if not analysis.sorted and SORTING not in checks.skip:
-                sorted_nuclei.refuse_by_purity(adata)
-            masking.mark(adata, masked)
-            tested = find_effects(adata, arrays.allowing_for_array(adata, analysis), checks)
-        results = Results(adata, screened, said, source.label, tested)
-        _write(results, draft)
+        tested = _test_sites(adata, masked, analysis, checks, draft) if analysis else None
+        results = _finish(Results(adata, screened, said, source.label, tested), draft)
     if on_disk:
         from pybrainmix._core.compute.lazy import follow
 
@@ -90,7 +84,7 @@ def execute(
 
 def _check_early(source: Source, analysis: Analysis | None, checks: Checks) -> None:
     """Try what can fail without the data: the sheet's columns, the panel's download, and R."""
-    sheet = source.samples()
+    sheet = source.samples
     if analysis and source.kind == "idat":
         if sheet is None:
             raise ValueError(
@@ -99,7 +93,7 @@ def _check_early(source: Source, analysis: Analysis | None, checks: Checks) -> N
         if analysis.model != "M1":
             analysis = replace(analysis, panel=analysis.panel or resolve(BRAIN_MODELS[0]))
     if sheet is not None:
-        _check_samples(AnnData(obs=sheet), analysis, checks)
+        _check_samples(AnnData(obs=sheet.copy()), analysis, checks)
     if source.engine == "r":
         from pybrainmix.r import _session
 
@@ -187,49 +181,49 @@ def _thumbnail(adata: AnnData) -> AnnData:
     )
 
 
-def _write(results: Results, draft: Draft) -> None:
-    """Write the data and the tables while the report is drawn, which keeps one core busy."""
-    results.adata.strings_to_categoricals()  # Or the writer would, under the report's feet.
-    files = partial(_write_tables, results, draft), partial(_write_data, results.adata, draft)
-    with threads.alongside(*files), draft.file("report.html") as path:
-        write_report(results, path)
+def _test_sites(
+    adata: AnnData, masked: pd.Index, analysis: Analysis, checks: Checks, draft: Draft
+) -> Tested:
+    """Deconvolve, fit and test, while the matrices are written."""
+    first, rest = {}, {}
+    if not blocks.is_lazy(adata.X):
+        # Only a caller in Python has a further use for the layers.
+        take = adata.layers.pop if is_command() else adata.layers.get
+        rest = {f"layers/{name}": take(name) for name in container.layer_names(adata)}
+        first = {name: rest.pop(name) for name in list(rest)[:2]}
+        rest["X"] = adata.X
+    # The model takes the memory that the first two give up.
+    with threads.alongside(partial(result_files.begin_data, first, draft)):
+        proportions.estimate(adata, analysis)
+        if not analysis.sorted and SORTING not in checks.skip:
+            sorted_nuclei.refuse_by_purity(adata)
+        masking.mark(adata, masked)
+        import_module("pybrainmix.workflow.report")
+    with threads.alongside(partial(result_files.begin_data, rest, draft)):
+        return find_sites(adata, arrays.allowing_for_array(adata, analysis), checks)
 
 
-def _write_tables(results: Results, draft: Draft) -> None:
-    for name, table in _tables(results):
-        with draft.file(name) as path:
-            write_csv(table, path)
-    if results.regions is not None:
-        with draft.file("regions.bed") as path:
-            called = results.regions[results.regions["fwer"] <= 0.05]
-            io.write_bed(called.assign(cell_type=strata.named(called)), path)
+def _finish(results: Results, draft: Draft) -> Results:
+    """Seek the regions and write everything. What needs no regions is done during the resamples."""
+    from pybrainmix.workflow import report
 
-
-def _write_data(adata: AnnData, draft: Draft) -> None:
-    is_lazy = blocks.is_lazy(adata.X)
-    with draft.file("data.zarr" if is_lazy else "data.h5ad") as path:
-        (write_annotations if is_lazy else complete_h5ad)(adata, path)
-
-
-def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame]]:
-    adata, samples = results.adata, results.screened.obs
-    if results.tested:
-        samples = samples.assign(qc_left_out=pd.Series(results.left_out, dtype=object))
-    yield "qc.csv", _by_sample(samples)
-    if results.tested and "proportions" in adata.obsm:
-        yield (
-            "proportions.csv",
-            _by_sample(pd.DataFrame(adata.obsm["proportions"], adata.obs_names)),
-        )
-    for table, name in ((results.sites, "sites.csv.gz"), (results.regions, "regions.csv")):
-        if table is not None:
-            yield name, self_described(table)
-    if results.pathways is not None:
-        yield "pathways.csv", results.pathways
-
-
-def _by_sample(table: pd.DataFrame) -> pd.DataFrame:
-    return obs.storable(table.reset_index(names="sample", allow_duplicates=True))
+    adata, groundwork = results.adata, None
+    adata.strings_to_categoricals()  # Or the writer would, under the report's feet.
+    if tested := results.tested:
+        with threads.alongside(
+            lambda: (with_pathways(tested.biology, tested.sites), report.groundwork(results)),
+            partial(result_files.write_probes, adata, tested.sites, draft),
+        ) as done:
+            regions = find_regions(tested)
+        biology, groundwork = done[0]
+        whole = replace(tested, regions=regions, biology=biology)
+        results = replace(results, tested=whole)
+        record(adata, whole)
+    tables = partial(result_files.write_tables, results, draft)
+    data = partial(result_files.write_data, adata, draft)
+    with threads.alongside(tables, data), draft.file("report.html") as path:
+        report.write_report(results, path, groundwork)
+    return results
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import pytest
 
 import pybrainmix as pbm
 from pybrainmix.cli import main
-from pybrainmix.workflow import pipeline
+from pybrainmix.workflow import report, result_files
 from pybrainmix.workflow.folder import RUN_FILES
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
@@ -39,7 +39,7 @@ def source(tmp_path):
 
 @pytest.fixture
 def qc(source, out, monkeypatch):
-    monkeypatch.setattr(pipeline, "write_report", lambda _, path: path.touch())
+    monkeypatch.setattr(report, "write_report", lambda _, path, *__: path.touch())
     return lambda *options: main(["qc", str(source), "--out", str(out), "-q", *options])
 
 
@@ -66,7 +66,7 @@ def test_no_other_command_replaces_the_results_of_run(source, out, command, caps
 
 
 def test_sigterm_leaves_no_draft(qc, out, monkeypatch, capsys):
-    monkeypatch.setattr(pipeline, "write_csv", lambda *_: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr(result_files, "write_csv", lambda *_: signal.raise_signal(signal.SIGTERM))
     assert qc() == 143
     assert capsys.readouterr().err == "Error: Terminated.\n"
     assert not out.exists()
@@ -77,7 +77,7 @@ def test_sigterm_leaves_no_draft(qc, out, monkeypatch, capsys):
 def test_a_write_past_the_limit_on_size_names_its_file(source, out, limit, name):
     code = (
         "import resource, sys; from pybrainmix.cli import main; "
-        "from pybrainmix.workflow import pipeline; pipeline.write_report = lambda *_: None; "
+        "from pybrainmix.workflow import report; report.write_report = lambda *_: None; "
         f"resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit})); sys.exit(main())"
     )
     command = [sys.executable, "-c", code, "qc", source, "--out", out, "-q"]

@@ -83,8 +83,7 @@ def test_run_finishes_without_a_file_and_names_it(
         if path.name != lacking:
             (tmp_path / path.name).symlink_to(path)
     monkeypatch.setenv("PYBRAINMIX_DATA", str(tmp_path))
-    if lacking.endswith(".rda"):
-        monkeypatch.setenv("PYBRAINMIX_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("PYBRAINMIX_CACHE", str(tmp_path / "cache"))
     report = run(placed[0], keep_masked_probes=True)
     assert ("nearest_gene" in report.results.sites) == lacking.endswith(".gmt")
     assert report.results.pathways is None

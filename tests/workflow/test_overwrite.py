@@ -56,7 +56,7 @@ def test_run_spares_its_input_and_the_command_saves_the_same(study, raw, tmp_pat
     before = raw.copy()
     raw.write_h5ad(tmp_path / "in.h5ad")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("pybrainmix.workflow.pipeline.write_report", lambda *_: None)
+        patch.setattr("pybrainmix.workflow.report.write_report", lambda *_: None)
         results = pbm.run(
             raw, "diagnosis", model="M1", resamples=20, out=tmp_path / "a", quiet=True
         )

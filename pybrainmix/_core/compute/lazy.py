@@ -99,22 +99,20 @@ def run(tasks: Sequence[Any], label: str) -> Iterator[Any]:
     try:
         width = max(1, sum(sys.modules["distributed"].get_client().nthreads().values()))
         # A kernel's tables, such as dasen's curves, make a graph large, and that is intended.
-        settings: dict[str, Any] = {"distributed.admin.large-graph-warning-threshold": "1GB"}
+        scheduler, settings = None, {"distributed.admin.large-graph-warning-threshold": "1GB"}
     except (KeyError, ValueError):
-        width = threads.thread_count()
-        settings = {"num_workers": width, "scheduler": dask.config.get("scheduler", "threads")}
-    is_threaded = settings.get("scheduler") == "threads"
+        width, settings = threads.thread_count(), {}
+        scheduler = dask.config.get("scheduler", "threads")
 
     def results() -> Iterator[Any]:
         # In batches, so that results never pile up.
         for batch in spans(len(tasks), _TASKS_PER_THREAD * width):
-            # Dask's own pool would go on writing after an interruption, into a removed draft.
-            with (
-                threads.one_blas_thread(),
-                ThreadPoolExecutor(width) as pool,
-                dask.config.set(settings, pool=pool if is_threaded else None),
-            ):
-                done = dask.compute(*tasks[batch])
+            with threads.one_blas_thread(), ThreadPoolExecutor(width) as pool:
+                options = {"scheduler": scheduler, "num_workers": width} if scheduler else {}
+                # Dask's own pool would go on writing after an interruption, into a removed draft.
+                options |= {"pool": pool} if scheduler == "threads" else {}
+                with dask.config.set(settings):
+                    done = dask.compute(*tasks[batch], **options)
             yield from done
 
     return progress(results(), len(tasks), label)

@@ -5,9 +5,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache
 from operator import length_hint
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -72,22 +73,21 @@ def for_each(work: Callable[[S], None], items: Sequence[S], label: str) -> None:
 
 
 @contextmanager
-def alongside(*jobs: Callable[[], None]) -> Iterator[None]:
-    """Do jobs on other threads while the block runs, and wait for them at its end."""
+def alongside(*jobs: Callable[[], Any]) -> Iterator[list[Any]]:
+    """Do each job on a thread of its own while the block runs, and wait for them at its end.
+
+    The list that is yielded then holds their results.
+    """
+    results: list[Any] = []
     if thread_count() == 1:
-        yield
-        for job in jobs:
-            job()
+        yield results
+        results += [job() for job in jobs]
         return
     # Held here, BLAS's limit is restored whichever thread ends last.
-    with one_blas_thread(), ThreadPoolExecutor(thread_count() - 1) as pool:
-        pending = [pool.submit(job) for job in jobs]
-        try:
-            yield
-            for future in pending:
-                future.result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+    with one_blas_thread(), ThreadPoolExecutor(max(len(jobs), 1)) as pool:
+        pending = [pool.submit(copy_context().run, job) for job in jobs]
+        yield results
+        results += [future.result() for future in pending]
 
 
 def spans(length: int, size: int) -> list[slice]:

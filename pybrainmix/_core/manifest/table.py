@@ -59,7 +59,7 @@ def base_names(probes: pd.Index) -> pd.Index:
 def relabel(values: pd.Series, labels: pd.Index) -> pd.Categorical:
     """Give a categorical's levels new labels, which may repeat or be missing."""
     codes, merged = pd.factorize(labels, sort=True)
-    return pd.Categorical.from_codes(np.append(codes, -1)[values.cat.codes], merged.tolist())
+    return pd.Categorical.from_codes(np.append(codes, -1).take(values.array.codes), merged.tolist())
 
 
 def positions(chrom: pd.Series, pos: pd.Series) -> pd.DataFrame:
@@ -69,8 +69,11 @@ def positions(chrom: pd.Series, pos: pd.Series) -> pd.DataFrame:
     bare = bare.str.replace(r"(?i)^chr|\.0$", "", regex=True)
     bare = bare.map(lambda name: _OTHER_SPELLINGS.get(name, name)).astype(str)
     names = ("chr" + bare).where(~bare.isin(["", "0", "*", "NA", "MULTI"]))
-    table = pd.DataFrame({"chrom": relabel(chrom, names), "pos": pos.astype("Int64")})
-    return table.mask(table["chrom"].isna() | (table["pos"].fillna(0) < 1), axis=0)
+    placed, at = relabel(chrom, names), pos.astype("Int64").to_numpy(np.int64, na_value=0)
+    unmapped = (placed.codes < 0) | (at < 1)
+    placed[unmapped] = np.nan
+    columns = {"chrom": placed, "pos": pd.arrays.IntegerArray(at.copy(), unmapped)}
+    return pd.DataFrame(columns, pos.index, copy=False)
 
 
 def probe_table(

@@ -15,9 +15,12 @@ _PAIRS_AT_ONCE = 2**21
 
 def median(values: Array) -> float:
     """Return the median of the values that are not missing; NaN if there are none."""
-    ordered = np.sort(values)  # Vectorised, and so quicker than selection. NaN goes last.
-    n = int(np.searchsorted(ordered, ordered.dtype.type(np.nan)))
-    return (float(ordered[(n - 1) // 2]) + float(ordered[n // 2])) / 2 if n else np.nan
+    if np.isnan(values.max(initial=0)):
+        values = values[~np.isnan(values)]
+    if not (n := len(values)):
+        return np.nan
+    halves = np.partition(values, n // 2)  # Unlike np.median's two places, one is vectorised.
+    return (float(halves[: (n + 1) // 2].max()) + float(halves[n // 2])) / 2
 
 
 def _share_below(values: Array, limit: float) -> float:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from pybrainmix._stats import Array
+from pybrainmix._stats.preprocess.quality import median
 
 # Beyond this many SDs the normal tail is 0 in float32.
 _UNDERFLOW = 14.5
@@ -26,8 +27,8 @@ def beta_values(meth: Array, unmeth: Array, offset: float = 0, out: Array | None
 
 def median_and_mad(values: Array) -> tuple[float, float]:
     """Return the median, and the median absolute deviation scaled to a normal SD."""
-    median = float(np.median(values))
-    return median, 1.4826 * float(np.median(np.abs(values - median)))
+    middle = median(values)
+    return middle, 1.4826 * median(np.abs(values - middle))
 
 
 def detection_p(total: Array, colour: Array, green: Array, red: Array, out: Array) -> None:

@@ -23,16 +23,19 @@ class Tally(NamedTuple):
 
 def tally(x: Array) -> Tally:
     """Count the values of a vector. Missing ones get a code that is not among the slots."""
-    low, high = np.fmin.reduce(x), np.fmax.reduce(x)
-    if low >= 0 and high < _LARGEST_COUNTED:
+    high = x.max()
+    if has_gaps := np.isnan(high):
+        high = np.fmax.reduce(x)
+    if 0 <= high < _LARGEST_COUNTED:
         absent = int(high) + 1
-        filled = np.fmin(x, absent) if np.isnan(x.max()) else x
-        small = filled.astype(np.int32)
-        if (small.astype(x.dtype) == filled).all():
-            codes = small.astype(np.intp)
-            counts = np.bincount(codes)[:absent]
-            slots = np.flatnonzero(counts > 0)
-            return Tally(slots.astype(float), counts[slots], codes, slots)
+        filled = np.fmin(x, absent) if has_gaps else x
+        with np.errstate(invalid="ignore"):
+            small = filled.astype(np.uint16 if absent + has_gaps <= 2**16 else np.uint32)
+        if (small == filled).all():
+            codes, counts = small.astype(np.intp), np.zeros(absent + 1, np.intp)
+            np.add.at(counts, codes, 1)
+            slots = np.flatnonzero(counts[:absent] > 0)
+            return Tally(slots.astype(float), counts.take(slots), codes, slots)
     values, codes, counts = np.unique(x, return_inverse=True, return_counts=True)
     slots = np.flatnonzero(~np.isnan(values))
     return Tally(values[slots].astype(float), counts[slots], codes, slots)
@@ -48,15 +51,16 @@ def look_up(readings: Tally, values: Array) -> Array:
 def interpolate(curve: Array, at: Array) -> Array:
     """Read a curve linearly at fractional indices."""
     left = np.minimum(at.astype(np.intp), max(len(curve) - 2, 0))
-    lower = curve[left]
-    return lower + (at - left) * (curve[np.minimum(left + 1, len(curve) - 1)] - lower)
+    lower = curve.take(left)
+    return lower + (at - left) * (curve.take(left + 1, mode="clip") - lower)
 
 
 def quantiles(values: Array, counts: Array, shares: Array) -> Array:
     """Return the quantiles of counted values, interpolated as R and NumPy do by default."""
     cumulative = counts.cumsum()
     ranks = (cumulative[-1] - 1) * shares
-    below, above = values[np.searchsorted(cumulative, [ranks // 1, np.ceil(ranks)], "right")]
+    around = np.array([ranks // 1, np.ceil(ranks)], cumulative.dtype)
+    below, above = values[cumulative.searchsorted(around, "right")]
     return below + ranks % 1 * (above - below)
 
 

@@ -21,7 +21,7 @@ from pybrainmix._stats.model.linear import split
 from pybrainmix._stats.model.moderation import fit_prior
 from pybrainmix._stats.model.spread import sample_spreads
 from pybrainmix._stats.model.whitening import Whitener
-from pybrainmix._stats.regions.runs import Runs, join_runs, members
+from pybrainmix._stats.regions.runs import Runs, join_runs, marked, members
 
 _CUTOFF_P = 0.02
 _NEIGHBOUR = 0.5
@@ -29,7 +29,8 @@ _EDGE_T = 1.0
 _FARTHEST = 2.5
 _ONE_SAMPLE_DISCOUNT = 0.1
 _FEWEST_FOR_SPREADS = 8
-_BATCH_VALUES = 2**17
+_ROOM = np.float32(1 + 1e-6)
+_BATCH_VALUES = 2**20
 # Null scores are counted in bins 0.3% wide, so their number does not matter to memory.
 _BINS_PER_DOUBLING, _LOWEST_DOUBLING, N_BINS = 256, -12, 256 * 32
 
@@ -80,16 +81,20 @@ class Hunt(ABC, Generic[Block]):
     def by_sample(self, block: Block, track: Array, column: Array) -> tuple[Array, Array]:
         """Return each sample's part of some observed numerators, and of their variance."""
 
-    def _runs(self, block: Block, frames: Array) -> tuple[Runs, Array]:
-        """Return the runs, whose track is resample × effects + effect, and their scores."""
+    def _beyond_cutoff(self, block: Block, frames: Array) -> tuple[Array, Array, Array]:
+        """Return the track (resample × effects + effect), column and value of each large t."""
         numerator, left = self.project(block, frames)
         _, n_effects, p = numerator.shape
         limit = left * np.float32(self.cutoff**2 / self.df)
-        passed = np.flatnonzero(np.square(numerator) > limit[:, None])
+        passed = marked(np.square(numerator) > limit[:, None])
         track = passed // p
         column = passed - track * p
         error = np.maximum(left.take(track // n_effects * p + column), 1e-12) / self.df
-        runs = join_runs(track, column, numerator.take(passed) / np.sqrt(error), block.cluster)
+        return track, column, numerator.take(passed) / np.sqrt(error)
+
+    def _runs(self, block: Block, frames: Array) -> tuple[Runs, Array]:
+        """Return the runs and their scores."""
+        runs = join_runs(*self._beyond_cutoff(block, frames), block.cluster)
         return runs, np.abs(runs.total) - self.cutoff * runs.size
 
     def observed(self, plain: Block, smooth: Block) -> tuple[Runs, Array]:
@@ -219,11 +224,23 @@ class BumpModel(Hunt[Smoothed]):
 
     def project(self, block: Smoothed, frames: Array) -> tuple[Array, Array]:
         """Return the numerators of t, resamples × effects × probes, and the squares left."""
-        count, n_effects, n = frames.shape
-        along = (frames.reshape(-1, n) @ block.residuals).reshape(count, n_effects, -1)
-        left = np.einsum("rep,rep->rp", along, along)
-        np.subtract(block.total * np.float32(1 + 1e-6), left, out=left)
-        return self._mixing @ along if self._mixing.size > 1 else self._mixing * along, left
+        along, explained = _explained(block, frames)
+        return (self._mixing @ along.swapaxes(0, 1)), block.total * _ROOM - explained
+
+    def _beyond_cutoff(self, block: Smoothed, frames: Array) -> tuple[Array, Array, Array]:
+        """Pass over the places where all effects together explain too little for one large t."""
+        along, explained = _explained(block, frames)
+        least = np.float32(self.cutoff**2 / (self.df + self.cutoff**2))
+        places = marked(explained > least * block.total)
+        resample = places // len(block.total)
+        column = places - resample * len(block.total)
+        left = (block.total * _ROOM).take(column) - explained.take(places)
+        t = np.dot(self._mixing, along.reshape(len(along), -1).take(places, axis=1))
+        t *= np.sqrt(np.float32(self.df) / np.maximum(left, 1e-12))
+        passed = np.flatnonzero(np.abs(t) > np.float32(self.cutoff))
+        effect = passed // max(len(places), 1)
+        place = passed - effect * len(places)
+        return resample.take(place) * len(t) + effect, column.take(place), t.take(passed)
 
     def by_sample(self, block: Smoothed, track: Array, column: Array) -> tuple[Array, Array]:
         """Return each sample's part of some observed numerators, and of their variance.
@@ -233,6 +250,13 @@ class BumpModel(Hunt[Smoothed]):
         weights = (self._frame @ self._mixing.T)[:, track]
         rows = slice(None if self._blocks is None else 0)
         return (weights * block.residuals[:, column])[rows], weights[rows] ** 2
+
+
+def _explained(block: Smoothed, frames: Array) -> tuple[Array, Array]:
+    """Return the projections, effects × resamples × probes, and the sums of their squares."""
+    count, n_effects, n = frames.shape
+    along = (frames.swapaxes(0, 1).reshape(-1, n) @ block.residuals).reshape(n_effects, count, -1)
+    return along, np.einsum("erp,erp->rp", along, along)
 
 
 def _add_neighbours(values: Array, link: Array) -> Array:

@@ -112,12 +112,13 @@ def gene_columns(table: pd.DataFrame, genes: pd.DataFrame) -> dict[str, object]:
             better, gap = nearest(start, end, low[coding], high[coding])
             gene = np.where(gap == distance, coding[better], gene)
 
-    codes, names = pd.factorize(genes["name"], sort=True)
-    found = _spread(codes[gene], rows, len(table), names)
+    is_used = np.bincount(gene, minlength=len(genes)) > 0
+    codes, names = pd.factorize(genes["name"][is_used], sort=True)
+    found = _spread(codes[is_used.cumsum()[gene] - 1], rows, len(table), names)
     distances = np.zeros(len(table), np.int64)
     distances[rows] = distance
     columns = {
-        "nearest_gene": found.remove_unused_categories(),
+        "nearest_gene": found,
         "gene_distance": pd.arrays.IntegerArray(distances, found.codes < 0),
     }
     if genes["strand"].any():

@@ -2,14 +2,13 @@
 
 from collections.abc import Collection
 from functools import partial
-from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 from pybrainmix._core.compute.threads import one_blas_thread
 from pybrainmix._core.files import PathLike
-from pybrainmix._core.messages import listing, log
+from pybrainmix._core.messages import log
 from pybrainmix._stats import Array
 from pybrainmix._stats.enrichment import hit_chances, loci, poisson_binomial_tail
 from pybrainmix._stats.intervals import count_within
@@ -18,6 +17,7 @@ from pybrainmix.io._gene_sets import GeneSets, load_gene_sets
 from pybrainmix.tl._biology.annotate import UPSTREAM, own_genes
 from pybrainmix.tl._biology.genome_line import Line, require_build, stated_build
 from pybrainmix.tl._biology.hits import Hits, chosen_rows, each_analysis
+from pybrainmix.tl._biology.members import in_ensembl, memberships
 
 _DENSE = 3
 """A cluster of so many probes can hold a region."""
@@ -72,20 +72,22 @@ def enrich(
         (within a cell type and contrast), and the hit `genes`, joined by semicolons.
     """
     is_hit = chosen_rows(sites, selected, regions, fdr)
-    sets = load_gene_sets(gene_sets, encoding)
     if path := genes or sites.attrs.get("gene_file"):
         known = _whole_genes(own_genes(path, stated_build(sites), genome_build, encoding))
-        aliases = [known["name"]]
+        members = memberships(load_gene_sets(gene_sets, encoding), [known["name"]])
     else:
-        known = _tracks.genes(require_build(stated_build(sites), genome_build))
-        aliases = _aliases(known)
+        build = require_build(stated_build(sites), genome_build)
+        known, members = _tracks.genes(build), in_ensembl(gene_sets, encoding, build)
+    log.info("{:,} of the {:,} genes in the sets are known.".format(*members.attrs["known"]))
     line = Line.of(known)
     order, first, last = line.spans(known)
     strand = known["strand"].to_numpy()[order]
     first, last = first - UPSTREAM * (strand >= 0), last + UPSTREAM * (strand <= 0)
     by_start = np.argsort(first, kind="stable")
     known = known.iloc[order[by_start]].assign(start=first[by_start], end=last[by_start])
-    test = partial(_test, known, np.array(list(sets), object), *_members(sets, known, aliases))
+    sets, gene = members["gene_set"].array, known.index.get_indexer(members["gene"])
+    pairs = np.sort((sets.codes.astype(np.int64) * len(known) + gene)[gene >= 0])
+    test = partial(_test, known, sets.categories.to_numpy(object), *np.divmod(pairs, len(known)))
     table = each_analysis(sites, is_hit, line, test)
     if table.empty:
         raise ValueError("No gene of these sets has a probe that was tested.")
@@ -96,37 +98,6 @@ def _whole_genes(rows: pd.DataFrame) -> pd.DataFrame:
     """Join the transcripts of each gene."""
     parts = {"start": "min", "end": "max", "strand": "first"}
     return rows.groupby(["name", "chrom"], observed=True, as_index=False).agg(parts)
-
-
-def _aliases(genes: pd.DataFrame) -> list[pd.Series]:
-    """Return what else the genes are called, surest first. Many symbols changed between builds."""
-    genes = genes.sort_values("preferred", ascending=False, kind="stable")
-    symbols = [_tracks.genes(build).set_index("ensembl")["name"] for build in _tracks.BUILDS]
-    renamed = [genes["ensembl"].map(each) for each in symbols]
-    # An Entrez id may stand for several genes, and belongs most surely to one that has no other.
-    entrez = genes["entrez"].str.split()
-    entrez = entrez.iloc[np.argsort(entrez.str.len().to_numpy(), kind="stable")].explode()
-    return [genes["name"], *renamed, genes["ensembl"], entrez]
-
-
-def _members(
-    sets: dict[str, list[str]], genes: pd.DataFrame, aliases: list[pd.Series]
-) -> tuple[Array, Array]:
-    """Return the sorted, distinct pairs of a set and a row of `genes`."""
-    names = pd.concat(aliases).dropna().str.upper().drop_duplicates()
-    codes, listed = pd.factorize(np.array([*chain.from_iterable(sets.values())], object))
-    plain = pd.Index(listed, dtype=object).str.strip().str.upper()
-    plain = plain.str.replace(r"^(ENSG\d+|\d+)\.\d+$", r"\1", regex=True)
-    found = pd.Index(names).get_indexer(plain)
-    if not (found >= 0).any():
-        raise ValueError(
-            f"None of the genes in these sets is known ({listing(listed, 3) or 'they are empty'}). "
-            f"Name them as the annotation does, as in {listing(names[:2])}."
-        )
-    log.info(f"{(found >= 0).sum():,} of the {len(found):,} genes in the sets are known.")
-    gene = np.append(genes.index.get_indexer(names.index), -1)[found][codes]
-    owner = np.arange(len(sets)).repeat([len(each) for each in sets.values()])
-    return np.divmod(np.unique((owner * len(genes) + gene)[gene >= 0]), len(genes))
 
 
 def _test(genes: pd.DataFrame, sets: Array, owner: Array, gene: Array, hits: Hits) -> pd.DataFrame:

@@ -36,9 +36,10 @@ class Line:
         start = placed["pos"].to_numpy(np.int64, na_value=0)
         end = start if "pos" in table else table["end"].to_numpy(np.int64, na_value=0)
         rows = np.flatnonzero((number >= 0) & (end > 0))
-        offset = number.astype(np.int64) * _STRIDE
-        rows = rows[np.argsort((offset + start)[rows])]
-        return rows, (offset + start)[rows], (offset + end)[rows]
+        first = (number.astype(np.int64) * _STRIDE + start).take(rows)
+        order = np.argsort(first)
+        rows, first = rows.take(order), first.take(order)
+        return rows, first, first if end is start else first + (end - start).take(rows)
 
 
 def _placed(table: pd.DataFrame) -> pd.DataFrame:

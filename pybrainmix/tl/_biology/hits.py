@@ -96,11 +96,18 @@ def _in_regions(sites: pd.DataFrame, regions: pd.DataFrame, fdr: float) -> Array
     return is_hit
 
 
+def analysis_numbers(table: pd.DataFrame, keys: list[str]) -> Array:
+    """Give the rows that share these labels one number."""
+    numbers = np.zeros(len(table), np.int64)
+    for key in keys:
+        labels = table[key].astype("category").array
+        numbers = numbers * (len(labels.categories) + 1) + labels.codes + 1
+    return numbers
+
+
 def _groups(table: pd.DataFrame, keys: list[str]) -> Iterator[tuple[dict[str, object], Array]]:
-    numbers = np.zeros(len(table), int)
-    if keys:
-        numbers = table.groupby(keys, sort=False, observed=True, dropna=False).ngroup().to_numpy()
-    for number in range(numbers.max(initial=-1) + 1):
+    numbers = analysis_numbers(table, keys)
+    for number in pd.unique(numbers):
         rows = np.flatnonzero(numbers == number)
         yield {key: table[key].iloc[rows[0]] for key in keys}, rows
 

@@ -1,6 +1,6 @@
 """One study, with all that has been learned of it, ready to be tested."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from pybrainmix._core.compute import blocks
 from pybrainmix._core.messages import listing
 from pybrainmix._stats import Array
+from pybrainmix._stats.model.sites import SiteModel
 from pybrainmix.tl._model.betas import Betas, evenly, on_scale
 from pybrainmix.tl._model.design import Study
 from pybrainmix.tl._model.hidden_structure import Learned, learn
@@ -34,11 +35,21 @@ class Analysis:
     composition: Array | None
     """Under M1, the proportions that the model ignores."""
     learned: Learned
+    _site_models: dict[tuple[bool, bool], SiteModel] = field(default_factory=dict, init=False)
 
     @property
     def study(self) -> Study:
         """The study as it is tested."""
         return replace(self.given, design=self.learned.sites)
+
+    def site_model(self, *, trend: bool = True, robust: bool = True) -> SiteModel:
+        """Return the model that tests the sites, made on first use."""
+        if (trend, robust) not in self._site_models:
+            study, options = self.study, {"trend": trend, "robust": robust}
+            self._site_models[trend, robust] = SiteModel(
+                study.design, study.blocks, self.sample, moderated=self.calibrated, **options
+            )
+        return self._site_models[trend, robust]
 
     def describe(self) -> dict[str, Any]:
         """Return what a result table says of it in `attrs`."""

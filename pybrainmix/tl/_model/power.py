@@ -3,12 +3,11 @@
 import pandas as pd
 
 from pybrainmix.tl._model.analysis import Analysis
-from pybrainmix.tl._model.sites import site_model
 
 
 def detectable_effects(analysis: Analysis, alpha: float, power: float) -> pd.DataFrame:
     """Return the table of `Fit.detectable`."""
-    model = site_model(analysis)
+    model = analysis.site_model()
     found = model.detectable(analysis.sample, [alpha, alpha / len(analysis.betas.probes)], power)
     effects = model.effects.ravel()
     table = pd.DataFrame(analysis.study.effect_names(effects))

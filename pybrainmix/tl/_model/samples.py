@@ -20,9 +20,11 @@ Missing = Literal["error", "drop"]
 
 
 def sample_data(adata: AnnData, rows: Array) -> AnnData:
-    """Return a copy of what describes some samples, without their probes."""
+    """Return what describes some samples, without their probes."""
+    # The tables may hold the out-of-band readings, which are as large as a matrix of betas.
+    kept = slice(None) if np.array_equal(rows, np.arange(adata.n_obs)) else rows
     tables = {
-        name: table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
+        name: table.iloc[rows] if isinstance(table, pd.DataFrame) else table[kept]
         for name, table in adata.obsm.items()
     }
     return AnnData(

@@ -8,7 +8,7 @@ import pandas as pd
 from pybrainmix._core.compute import threads
 from pybrainmix._stats import Array
 from pybrainmix._stats.model.multiple import inflation
-from pybrainmix._stats.model.sites import SiteModel, arranged, concatenate, p_values
+from pybrainmix._stats.model.sites import arranged, concatenate, p_values
 from pybrainmix.tl._model.analysis import Analysis
 from pybrainmix.tl._model.attribution import false_discovery_rates
 
@@ -49,19 +49,11 @@ def site_table(
     return table
 
 
-def site_model(analysis: Analysis, *, trend: bool = True, robust: bool = True) -> SiteModel:
-    """Return the model that tests a study's sites."""
-    study, moderated = analysis.study, analysis.calibrated
-    return SiteModel(
-        study.design, study.blocks, analysis.sample, moderated=moderated, trend=trend, robust=robust
-    )
-
-
 def site_columns(
     analysis: Analysis, chosen: Array | None = None, **variances: bool
 ) -> dict[str, Array]:
     """Return the estimates and tests of all probes or of chosen ones, each effects × probes."""
-    model = site_model(analysis, **variances)
+    model = analysis.site_model(**variances)
     found = concatenate(analysis.betas.over_blocks(model.statistics, "Fitting sites", chosen))
     p = threads.in_threads(partial(p_values, found), range(len(found.f)), "Testing")
     return arranged(model, found, np.array(list(p)))

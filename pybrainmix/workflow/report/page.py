@@ -1,6 +1,9 @@
 """Putting the page of `run` and `qc` together."""
 
 from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
 
 from pybrainmix._core import provenance
 from pybrainmix.workflow.report import (
@@ -25,11 +28,29 @@ _UNCHECKED = (
 )
 
 
-def write_report(results: Results, path: Path) -> None:
+class Groundwork(NamedTuple):
+    """The slow parts of the page. They need no regions, and so can be made meanwhile."""
+
+    figures: dict[str, list[tuple[figures.Plan, str]]]
+    driving: pd.DataFrame | None
+    power: tables.Finding | None
+
+
+def groundwork(results: Results) -> Groundwork:
+    """Draw the figures, and find the drivers and the power."""
+    tested = results.tested
+    return Groundwork(
+        figures.all_figures(results, tables.top_sites(tested.sites) if tested else None),
+        drivers.find(tested.adata if tested else results.adata),
+        trust.power(trust.detectable_in(tested), tested.sites) if tested else None,
+    )
+
+
+def write_report(results: Results, path: Path, made: Groundwork | None = None) -> None:
     """Write one HTML file that holds all its figures, and needs no network."""
     tested, record = results.tested, provenance.info(results.adata)
-    composition = composition_test(results)
-    driving = drivers.find(tested.adata if tested else results.adata)
+    made = made or groundwork(results)
+    composition, driving = composition_test(results), made.driving
     checked = list(findings.all_findings(results, composition, driving))
     known = [record[key] for key in ("array", "genome_build")]
     facts = ["{:,} samples × {:,} probes".format(*results.adata.shape)]
@@ -43,7 +64,7 @@ def write_report(results: Results, path: Path) -> None:
             "question": findings.question(tested),
             "found": hits.in_words(),
             "trust": trust.verdict(checked, _UNCHECKED),
-            "power": trust.power(trust.detectable_in(tested), tested.sites),
+            "power": made.power,
             "unit": tables.unit(tested.sites),
             "regions": tables.of_regions(hits.top_regions),
             "sites": tables.of_sites(hits.top_sites),
@@ -63,6 +84,6 @@ def write_report(results: Results, path: Path) -> None:
         composition=tables.of_composition(results.adata, composition),
         drivers=drivers.heat_map(driving),
         checks=tables.of_checks(results.screened),
-        figures=figures.all_figures(results, hits and hits.top_sites),
+        figures=made.figures,
         methods=methods.describe(results.adata, composition is not None, driving is not None),
     )
