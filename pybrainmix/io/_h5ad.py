@@ -1,6 +1,7 @@
 """h5ad files: checked before they are read, and written so that a full disk is an error."""
 
 import io
+import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
 from math import prod
@@ -110,7 +111,7 @@ def complete_h5ad(adata: AnnData, draft: Path) -> None:
     with _extended(draft) as file:
 
         def unless_written(write: Any, group: Any, key: str, element: Any, **more: Any) -> None:
-            if f"{group.name}/{key}".removeprefix("/whole/") not in begun:
+            if posixpath.join(group.name, key).removeprefix("/whole/") not in begun:
                 write(group, key, element, dataset_kwargs=more["dataset_kwargs"])
 
         begun = set(file)

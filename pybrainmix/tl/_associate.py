@@ -115,7 +115,7 @@ def _tests(planned: Study, values: Array) -> tuple[dict[str, Array], tuple[Array
     for part in [values] if planned.blocks is None else np.hsplit(values, values.shape[1]):
         model = SiteModel(planned.design, planned.blocks, part)
         parts.append(model.statistics(part))
-    found = concatenate(parts)
+    found = concatenate(parts, values.shape[1])
     p = np.array([p_values(found, test) for test in range(len(found.f))])
     return arranged(model, found, p), (found.f[-1], found.rank[-1].astype(int), p[-1])
 

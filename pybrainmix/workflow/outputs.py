@@ -34,7 +34,9 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     plain.attrs = {}
     columns = pa.Table.from_pandas(plain, preserve_index=False, nthreads=1)
     names = _defused(pa.array(columns.column_names, pa.string())).to_pylist()
-    safe = pa.table([_defused(column.combine_chunks()) for column in columns.columns], names=names)
+    safe = pa.table(
+        [pa.chunked_array(map(_defused, c.chunks), c.type) for c in columns.columns], names
+    )
 
     def encode(rows: slice) -> bytes:
         sink, options = (

@@ -64,5 +64,8 @@ def test_run_spares_its_input_and_the_command_saves_the_same(study, raw, tmp_pat
         assert main(["run", str(tmp_path / "in.h5ad"), "--out", str(tmp_path / "b"), *options]) == 0
     assert_same(raw, before)
     assert "meth" in results.adata.layers
+    results.adata.write_h5ad(at_once := tmp_path / "at_once.h5ad")
     for folder in "ab":
-        assert_same(anndata.read_h5ad(tmp_path / folder / "data.h5ad"), results.adata)
+        assert_same(anndata.read_h5ad(saved := tmp_path / folder / "data.h5ad"), results.adata)
+        # It is written in parts, and none of them twice.
+        assert saved.stat().st_size < at_once.stat().st_size + raw.X.nbytes / 2

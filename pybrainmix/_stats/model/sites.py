@@ -211,9 +211,15 @@ class SiteModel:
         return least
 
 
-def concatenate(parts: Iterable[Statistics]) -> Statistics:
-    """Join the statistics of consecutive blocks."""
-    return Statistics(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
+def concatenate(parts: Iterable[Statistics], n_probes: int) -> Statistics:
+    """Join the statistics of consecutive blocks, letting go of each as it comes."""
+    whole, start = list[Array](), 0
+    for part in parts:
+        whole = whole or [np.empty((*x.shape[:-1], n_probes), x.dtype) for x in part]
+        for field, values in zip(whole, part, strict=True):
+            field[..., start : start + len(part.n)] = values
+        start += len(part.n)
+    return Statistics(*whole)
 
 
 def p_values(found: Statistics, test: int) -> Array:

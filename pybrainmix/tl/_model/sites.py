@@ -54,6 +54,7 @@ def site_columns(
 ) -> dict[str, Array]:
     """Return the estimates and tests of all probes or of chosen ones, each effects × probes."""
     model = analysis.site_model(**variances)
-    found = concatenate(analysis.betas.over_blocks(model.statistics, "Fitting sites", chosen))
+    parts = analysis.betas.over_blocks(model.statistics, "Fitting sites", chosen)
+    found = concatenate(parts, len(analysis.betas.probes if chosen is None else chosen))
     p = threads.in_threads(partial(p_values, found), range(len(found.f)), "Testing")
     return arranged(model, found, np.array(list(p)))
