@@ -38,13 +38,11 @@ class Layout:
         self.manifest = manifest
         probes, n = manifest.probes, len(addresses)
         scanned = pd.Index(addresses)
-        a, b = (
-            scanned.get_indexer(probes[column].to_numpy(addresses.dtype, na_value=-1))
-            for column in ("address_a", "address_b")
-        )
         two = (probes["design"] == "II").to_numpy()
         red = (probes["channel"] == "Red").to_numpy()
-        b = np.where(two, a, b)
+        a = scanned.get_indexer(probes["address_a"].to_numpy(addresses.dtype, na_value=-1))
+        b, second = a.copy(), probes["address_b"].to_numpy(addresses.dtype, na_value=-1)
+        b[~two] = scanned.get_indexer(second[~two])
         complete = (a >= 0) & (b >= 0)
         green = (probes["channel"] == "Grn").to_numpy()
         snp = is_snp(probes.index)
