@@ -217,3 +217,11 @@ def test_tabulated_tails_are_exact_to_nine_digits(numerator, df):
     dfs = np.full(len(f), float(df))
     dfs[::50] += 1
     np.testing.assert_allclose(f_tail(f, numerator, dfs), stats.f.sf(f, numerator, dfs), rtol=1e-9)
+
+
+def test_a_whole_epic_array_with_df_of_its_own_at_each_probe_gets_no_tables(monkeypatch):
+    # As with blocks. A table for each probe, each with a pass over all, would take hours.
+    monkeypatch.setattr("pybrainmix._stats.model.tails._from_table", None)
+    dfs = np.linspace(20, 40, 940_000)
+    p = f_tail(np.full(len(dfs), 4.0), 1, dfs)
+    np.testing.assert_allclose(p[::1000], stats.f.sf(4, 1, dfs[::1000]))

@@ -10,6 +10,8 @@ from pybrainmix._stats import Array
 
 _STEP = 1 / 256
 _WORTH_A_TABLE = 4000
+# Each table takes a pass over all that is left, so it must serve a fair share of that.
+_LEAST_SHARE = 0.05
 
 
 def f_tail(f: Array, numerator: Array | int, denominator: Array) -> Array:
@@ -24,7 +26,7 @@ def f_tail(f: Array, numerator: Array | int, denominator: Array) -> Array:
     while len(left) >= _WORTH_A_TABLE:
         some = left[:: len(left) // 200]
         pairs, counts = np.unique([numerator[some], denominator[some]], axis=1, return_counts=True)
-        if counts.max() / len(some) * len(left) < _WORTH_A_TABLE:
+        if counts.max() / len(some) < max(_LEAST_SHARE, _WORTH_A_TABLE / len(left)):
             break
         top, bottom = pairs[:, counts.argmax()]
         chosen = (numerator[left] == top) & (denominator[left] == bottom)
