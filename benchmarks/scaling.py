@@ -230,7 +230,7 @@ def commands(study: Simulation, folder: Path) -> Iterator[Step]:
     if out.exists():
         yield command("enrich", "enrich", out, "--out", folder / "pathways")
         yield command("meta", "meta", out, lazy, "--out", folder / "pooled")
-        yield command("convert", "convert", out / "data.h5ad", folder / "data.zarr")
+        yield command("convert", "convert", lazy / "data.zarr", folder / "data.h5ad")
 
 
 THROUGH = {

@@ -148,7 +148,7 @@ def assembled(X: Matrix = None, **parts: Any) -> AnnData:
         return AnnData(X, **parts)
 
 
-def probe_rows(var: pd.DataFrame, rows: Array) -> pd.DataFrame:
+def _probe_rows(var: pd.DataFrame, rows: Array) -> pd.DataFrame:
     """Return a copy of some rows without the levels that they lack, as slicing AnnData would."""
     part = var.take(rows)
     for name, column in part.select_dtypes("category").items():
@@ -159,18 +159,17 @@ def probe_rows(var: pd.DataFrame, rows: Array) -> pd.DataFrame:
     return part
 
 
-def subset(adata: AnnData, samples: Array, probes: Array, *, overwrite: bool = False) -> AnnData:
-    """Return a new container of the samples and probes that two boolean masks keep.
+def annotations(adata: AnnData, rows: Array, columns: Array, *, share: bool = False) -> AnnData:
+    """Return a copy of all but X and the layers, for some samples and probes.
 
-    With `overwrite` it takes over the memory of X and the layers where it can; `adata` loses them.
+    With `share` and all samples, `obsm` is not copied. It may hold the out-of-band readings.
     """
-    rows, columns = np.flatnonzero(samples), np.flatnonzero(probes)
-    shares_obsm = overwrite and len(rows) == adata.n_obs  # It may hold the out-of-band readings.
+    shares_obsm = share and len(rows) == adata.n_obs
     obsm = {} if shares_obsm else dict(adata.obsm)
     about = AnnData(obs=adata.obs, obsm=obsm, obsp=dict(adata.obsp))[rows].copy()
     result = assembled(
         obs=about.obs,
-        var=probe_rows(adata.var, columns),
+        var=_probe_rows(adata.var, columns),
         obsm=dict(adata.obsm if shares_obsm else about.obsm),
         obsp=dict(about.obsp),
     )
@@ -179,6 +178,16 @@ def subset(adata: AnnData, samples: Array, probes: Array, *, overwrite: bool = F
         about = about[:, columns].copy()
         result.varm, result.varp = dict(about.varm), dict(about.varp)
     result.uns = deepcopy(dict(adata.uns))
+    return result
+
+
+def subset(adata: AnnData, samples: Array, probes: Array, *, overwrite: bool = False) -> AnnData:
+    """Return a new container of the samples and probes that two boolean masks keep.
+
+    With `overwrite` it takes over the memory of X and the layers where it can; `adata` loses them.
+    """
+    rows, columns = np.flatnonzero(samples), np.flatnonzero(probes)
+    result = annotations(adata, rows, columns, share=overwrite)
     names = layer_names(adata)
     matrices = [adata.X, *(adata.layers[name] for name in names)]
     if overwrite and can_overwrite(adata):

@@ -1,7 +1,7 @@
 """Combining cohorts across arrays."""
 
 from collections.abc import Iterable, Sequence
-from itertools import count
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,12 @@ import pandas as pd
 from anndata import AnnData
 
 from pybrainmix._core import container, obs, provenance
-from pybrainmix._core.compute import blocks
 from pybrainmix._core.compute.blocks import Matrix
 from pybrainmix._core.messages import listing, log, warn
 from pybrainmix._core.probes import on_chromosomes, site_names
 from pybrainmix._stats import Array
 from pybrainmix.pp._masks import REASONS, masked
-from pybrainmix.pp._replicates import collapse
+from pybrainmix.pp._replicates import Replicates
 
 
 def merge(*cohorts: AnnData | Iterable[AnnData], mask: bool = True) -> AnnData:
@@ -47,24 +46,30 @@ def merge(*cohorts: AnnData | Iterable[AnnData], mask: bool = True) -> AnnData:
     samples = stacked_samples(given, array=arrays, cohort=labels)
     sites = [site_names(a.var_names, a.var.get("older_name")) for a in given]
     shared = _shared_sites(given, sites, mask)
+    collapsed = [Replicates(a, names) for a, names in zip(given, sites, strict=True)]
     parts = [
-        a if names.equals(a.var_names) else collapse(a, names)
-        for a, names in zip(given, sites, strict=True)
+        a if each.names.equals(a.var_names) else each.annotations(share=True)
+        for a, each in zip(given, collapsed, strict=True)
     ]
-    shared = parts[0].var_names[parts[0].var_names.isin(shared)]
-    columns = [part.var_names.get_indexer(shared) for part in parts]
+    first, shared = parts[0], collapsed[0].names[collapsed[0].names.isin(shared)]
+    columns = [each.names.get_indexer(shared) for each in collapsed]
 
-    def stacked(matrices: Iterable[Matrix]) -> Matrix:
-        pairs = zip(matrices, columns, strict=True)
-        return np.concatenate([blocks.select(m, np.arange(m.shape[0]), c) for m, c in pairs])
+    def stacked(layer: str | None) -> Matrix:
+        matrices = [container.betas(a) if layer is None else a.layers[layer] for a in given]
+        if not all(type(m) is np.ndarray and m.dtype == np.float32 for m in matrices):
+            return np.concatenate([*map(Replicates.combined, collapsed, repeat(layer), columns)])
+        whole = np.empty((len(samples), len(shared)), np.float32)
+        bands = np.split(whole, np.cumsum([a.n_obs for a in given[:-1]]))
+        for each, own, band in zip(collapsed, columns, bands, strict=True):
+            each.combined(layer, own, band)
+        return whole
 
-    first = parts[0]
-    layers = [n for n in container.layer_names(first) if all(n in part.layers for part in parts)]
+    layers = [n for n in container.layer_names(given[0]) if all(n in a.layers for a in given)]
     result = AnnData(
-        stacked(map(container.betas, parts)),
+        stacked(None),
         obs=samples,
-        var=first.var.loc[shared].drop(columns="older_name", errors="ignore"),
-        layers={name: stacked(part.layers[name] for part in parts) for name in layers},
+        var=first.var.take(columns[0]).drop(columns="older_name", errors="ignore"),
+        layers={name: stacked(name) for name in layers},
         obsm=_tables(parts),
     )
     _record(result, given, {"mask": mask, "numbered": numbers})

@@ -32,7 +32,11 @@ def collapse_replicates(adata: AnnData) -> AnnData:
         probes in `obsm["snps"]` are collapsed likewise.
     """
     bases = base_names(adata.var_names)
-    result = collapse(adata, bases)
+    sites = Replicates(adata, bases)
+    result = sites.annotations()
+    result.X = sites.combined(None)
+    for name in container.layer_names(adata):
+        result.layers[name] = sites.combined(name)
     older = pd.Series(site_names(adata.var_names, adata.var.get("older_name")), bases)
     if len(older := older[older != bases]):
         older = older[~older.index.duplicated()]
@@ -40,39 +44,50 @@ def collapse_replicates(adata: AnnData) -> AnnData:
     return result
 
 
-def collapse(adata: AnnData, names: pd.Index) -> AnnData:
-    """Combine the probes that are given the same name."""
-    betas = container.betas(adata)
-    sites = pd.factorize(names)[0]
-    counts = np.bincount(sites)
-    unmapped = adata.var["pos"].isna().to_numpy() if "pos" in adata.var else np.zeros(len(sites))
-    by_site = np.lexsort((unmapped, sites))
-    kept = np.zeros(len(sites), bool)
-    kept[by_site[counts.cumsum() - counts]] = True
-    result = container.subset(adata, np.ones(adata.n_obs, bool), kept)
-    result.var_names = names[kept]
-    if "replicates" not in result.var:
-        result.var["replicates"] = counts[sites[kept]]
+class Replicates:
+    """The sites of a container whose probes may share a name, in the order of their `names`."""
 
-    replicates = by_site[counts[sites[by_site]] > 1]
-    starts = np.flatnonzero(np.diff(sites[replicates], prepend=-1))
-    targets = (kept.cumsum() - 1)[replicates[starts]]
+    def __init__(self, adata: AnnData, names: pd.Index) -> None:
+        sites = pd.factorize(names)[0]
+        counts = np.bincount(sites)
+        unmapped = adata.var["pos"].isna() if "pos" in adata.var else np.zeros(len(sites))
+        by_site = np.lexsort((unmapped, sites))
+        self._adata, self._firsts = adata, np.sort(by_site[counts.cumsum() - counts])
+        self.names, self._counts = names[self._firsts], counts[sites[self._firsts]]
+        self._members = by_site[counts[sites[by_site]] > 1]
+        self._starts = np.flatnonzero(np.diff(sites[self._members], prepend=-1))
 
-    def collapsed(whole: Matrix, firsts: Matrix, combine: Combine) -> Matrix:
-        members = blocks.select(whole, np.arange(adata.n_obs), replicates)
-        kernel = partial(_fill, combine, starts, targets)
-        return blocks.transform_samples(kernel, firsts, members, outputs=1, label="Collapsing")[0]
+    def annotations(self, *, share: bool = False) -> AnnData:
+        """Return the collapsed container without its matrices."""
+        adata = self._adata
+        result = container.annotations(adata, np.arange(adata.n_obs), self._firsts, share=share)
+        result.var_names = self.names
+        if "replicates" not in result.var:
+            result.var["replicates"] = self._counts
+        if isinstance(snps := result.obsm.get("snps"), pd.DataFrame):
+            result.obsm["snps"] = snps.T.groupby(base_names(snps.columns), sort=False).mean().T
+        provenance.record(result, "collapse_replicates", {"replicated_sites": len(self._starts)})
+        log.info("Collapsed %d probes into %d sites.", adata.n_vars, result.n_vars)
+        return result
 
-    if len(replicates):
-        result.X = collapsed(betas, result.X, _mean)
-        for name in container.layer_names(adata):
-            combine = {"detection_p": _highest, "beads": _lowest}.get(name, _mean)
-            result.layers[name] = collapsed(adata.layers[name], result.layers[name], combine)
-    if isinstance(snps := result.obsm.get("snps"), pd.DataFrame):
-        result.obsm["snps"] = snps.T.groupby(base_names(snps.columns), sort=False).mean().T
-    provenance.record(result, "collapse_replicates", {"replicated_sites": len(starts)})
-    log.info("Collapsed %d probes into %d sites.", adata.n_vars, result.n_vars)
-    return result
+    def combined(
+        self, layer: str | None, sites: Array | slice = np.s_[:], into: Array | None = None
+    ) -> Matrix:
+        """Return X or a layer at all sites, or at those in some places of `names`."""
+        whole = container.betas(self._adata) if layer is None else self._adata.layers[layer]
+        rows, columns = np.arange(whole.shape[0]), self._firsts[sites]
+        firsts = blocks.select(whole, rows, columns, into)
+        if not len(self._members):
+            return firsts
+        targets = pd.Index(columns).get_indexer(self._members[self._starts])
+        combine = {"detection_p": _highest, "beads": _lowest}.get(layer or "", _mean)
+        return blocks.transform_samples(
+            partial(_fill, combine, self._starts, targets),
+            *(firsts, blocks.select(whole, rows, self._members)),
+            outputs=1,
+            label="Collapsing",
+            into=[firsts] * blocks.can_overwrite(firsts),
+        )[0]
 
 
 def _fill(
@@ -85,7 +100,7 @@ def _fill(
     out: Array,
 ) -> None:
     out[:] = firsts
-    out[:, targets] = combine(members, starts)
+    out[:, targets[targets >= 0]] = combine(members, starts)[:, targets >= 0]
 
 
 def _mean(members: Array, starts: Array) -> Array:

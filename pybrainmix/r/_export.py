@@ -1,11 +1,13 @@
 """From AnnData and result tables to Bioconductor's objects."""
 
+import shutil
 from pathlib import Path
 from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from isal import igzip
 
 from pybrainmix._core import container, provenance
 from pybrainmix._core.files import PathLike, atomic
@@ -213,4 +215,8 @@ def write_rds(
     require_choice("suffix of an R file", path.suffix.lower(), SUFFIXES)
     obj = from_table(data) if isinstance(data, pd.DataFrame) else from_anndata(data, cls=cls)
     with atomic(path) as draft:
-        call("save_object", obj, draft, None if path.suffix.lower() == ".rds" else path.stem)
+        # R's own gzip would take ten times as long as all the rest.
+        plain = draft.with_suffix(".plain")
+        call("save_object", obj, plain, None if path.suffix.lower() == ".rds" else path.stem)
+        with plain.open("rb") as source, igzip.GzipFile(draft, "wb", 1, mtime=0) as packed:
+            shutil.copyfileobj(source, packed)

@@ -58,8 +58,9 @@ def reconstruct(
 
     observed = blocks.select(container.betas(adata), np.arange(adata.n_obs), columns)
     kernel = partial(_predict, proportions.to_numpy(float), means[types].to_numpy()[site[columns]])
+    into = [np.empty_like(observed), observed] if blocks.can_overwrite(observed) else []
     predicted, residual = blocks.transform_samples(
-        kernel, observed, outputs=2, label="Reconstructing"
+        kernel, observed, outputs=2, label="Reconstructing", into=into
     )
     result = AnnData(
         predicted,

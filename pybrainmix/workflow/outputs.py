@@ -13,7 +13,7 @@ from pybrainmix._core.compute import threads
 from pybrainmix._core.files import atomic
 
 _FORMULA = r"^([=+\-@\t\r])"
-_ROWS_PER_PART = 25_000
+_CELLS_PER_PART, _FEWEST_ROWS = 500_000, 1000
 
 
 def self_described(table: pd.DataFrame) -> pd.DataFrame:
@@ -47,7 +47,7 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
         text = sink.getvalue()
         return igzip.compress(text, 1, mtime=0) if path.suffix == ".gz" else text
 
-    parts = threads.spans(max(len(table), 1), _ROWS_PER_PART)
+    parts = threads.spans(max(len(table), 1), _CELLS_PER_PART // max(len(names), 1) + _FEWEST_ROWS)
     with atomic(path) as draft, draft.open("wb") as file:
         file.writelines(threads.in_threads(encode, parts, f"Writing {path.name}"))
 

@@ -86,9 +86,10 @@ find_function <- function(code) {
 
 save_object <- function(object, path, name) {
   if (is.null(name)) {
-    saveRDS(object, path)
+    saveRDS(object, path, compress = FALSE)
   } else {
-    save(list = name, file = path, envir = list2env(stats::setNames(list(object), name)))
+    holder <- list2env(stats::setNames(list(object), name))
+    save(list = name, file = path, envir = holder, compress = FALSE)
   }
 }
 

@@ -105,12 +105,12 @@ def take_probes(matrix: Matrix, columns: slice | Array) -> Array:
     return np.asarray(matrix).take(columns, axis=1)
 
 
-def select(matrix: Matrix, rows: Array, columns: Array) -> Matrix:
-    """Return a new matrix of these rows and columns, given by position."""
+def select(matrix: Matrix, rows: Array, columns: Array, into: Array | None = None) -> Matrix:
+    """Return a matrix of these rows and columns, given by position: a new one, or `into`."""
     if is_lazy(matrix):
         return _lazy().select(matrix, rows, columns)
     source = np.asarray(matrix)
-    result = np.empty((len(rows), len(columns)), source.dtype)
+    result = np.empty((len(rows), len(columns)), source.dtype) if into is None else into
 
     def copy(block: slice) -> None:
         for row, out in zip(rows[block], result[block], strict=True):

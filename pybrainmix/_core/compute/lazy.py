@@ -261,10 +261,17 @@ def _write(tiles: Tiles, rows: slice, columns: slice, block: Array) -> None:
 def store(targets: Mapping[Tiles, Lazy], label: str) -> None:
     """Write matrices, band by band across all of them, so that shared work is done once."""
     tasks = []
-    for tiles, given in targets.items():
-        matrix = (
-            given if isinstance(given, da.Array) else da.from_array(given, (BAND, -1), name=False)
-        )
+    for tiles, matrix in targets.items():
+        if not isinstance(matrix, da.Array):  # Dask would begin by copying it.
+            bands = spans(len(matrix), tiles.tile[0])
+            tasks += [
+                (
+                    (rows.start, 0),
+                    _task(_write, _shared(tiles), rows, slice(None), _shared(matrix[rows])),
+                )
+                for rows in bands
+            ]
+            continue
         # Whole tiles for each task, in a shape near that of the chunks, so that little moves.
         sizes = [
             -(-max(have) // step) * step
