@@ -22,6 +22,7 @@ def seconds(n: int) -> dict[str, float]:
     adata.obs["slide"] = np.arange(n) // 8
     adata.var["chrom"], adata.var["pos"] = "chr1", 300 * np.arange(1, PROBES + 1)
     designs = {"": {}, ", block": {"block": "donor"}, ", slides": {"technical": "slide"}}
+    designs[", both"] = {"block": "donor", "technical": "slide"}
     works = {
         name + suffix: partial(function, adata, "group", **design)
         for name, function in (("sites", pbm.tl.differential), ("regions", pbm.tl.bumphunt))

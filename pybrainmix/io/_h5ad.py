@@ -2,7 +2,7 @@
 
 import io
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from math import prod
 from pathlib import Path
@@ -20,8 +20,8 @@ from pybrainmix.io._stored_size import TEXT_BYTES, require_few, require_plausibl
 _LARGEST_TABLE = 2**24
 
 
-def read_h5ad(path: Path) -> AnnData:
-    """Read a file, unless it is damaged or claims more than it holds."""
+def read_h5ad(path: Path, only: Collection[str] | None = None) -> AnnData:
+    """Read a file or `only` some slots, unless it is damaged or claims more than it holds."""
     with reading(path):
         with h5py.File(path, "r") as file:
             if not all(key in file for key in ("obs", "var")):
@@ -31,6 +31,10 @@ def read_h5ad(path: Path) -> AnnData:
             for dataset in datasets:
                 if dataset.size and not _is_filled(dataset):
                     raise damaged(path, f"part of {dataset.name} was never written")
+            if only is not None:
+                return AnnData(
+                    **{key: anndata.io.read_elem(file[key]) for key in only if key in file}
+                )
         return anndata.read_h5ad(path)
 
 

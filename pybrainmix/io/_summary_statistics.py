@@ -4,9 +4,12 @@ import re
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
 
 from pybrainmix._core.delimited import Grid, Rows, locate, width
 from pybrainmix._core.files import PathLike
@@ -98,6 +101,14 @@ def _find_header(chosen: Mapping[str, str], rows: Rows) -> int | None:
     return None
 
 
+def _text(cells: pa.ChunkedArray, column: int, n_columns: int, *, is_label: bool) -> Any:
+    """Return one column, with None for empty cells. Labels stay in order of appearance."""
+    parts = [chunk.take(np.arange(column, len(chunk), n_columns)) for chunk in cells.chunks]
+    text = pa.chunked_array(parts, pa.string()).combine_chunks()
+    text = compute.if_else(compute.equal(text, ""), None, text)
+    return text.dictionary_encode().to_pandas().array if is_label else text.to_numpy(False)
+
+
 def _read(grid: Grid, chosen: Mapping[str, str] | None) -> pd.DataFrame:
     header, path = full_header(grid), grid.source.path
     first = np.array([(row + [""] * len(header))[: len(header)] for row in grid.first], object)
@@ -121,12 +132,11 @@ def _read(grid: Grid, chosen: Mapping[str, str] | None) -> pd.DataFrame:
     numeric = sorted((name for name in known.NUMBERS if name in at), key=at.__getitem__)
     places = [np.array([at[name] for name in group], int) for group in (text, numeric)]
     mark = decimal_mark(first[:, places[1]].ravel(), path)
-    cells, chunks = Parser(grid, header, places[0], places[1], mark, np.float64).read()
-    cells[cells == ""] = None
-    table = pd.DataFrame(
-        dict(zip([*text, *numeric], [*cells.T, *np.concatenate(chunks).T], strict=True))
-    )
-    table = table[[*text, *(name for name in known.NUMBERS if name in at)]].copy()
+    cells, chunks = Parser(grid, header, places[0], places[1], mark, np.float64).read_flat()
+    read = dict(zip(numeric, np.concatenate(chunks).T, strict=True))
+    for i, name in enumerate(text):
+        read[name] = _text(cells, i, len(text), is_label=name in (*_LABELS, *known.RECORD))
+    table = pd.DataFrame({name: read[name] for name in (*text, *known.NUMBERS) if name in read})
     if (nameless := table["probe"].isna() | table["probe"].isin(_SUMS)).any():
         if nameless.all():
             raise ValueError(f"{path} names no probes in its column {header[at['probe']]!r}.")
@@ -135,7 +145,9 @@ def _read(grid: Grid, chosen: Mapping[str, str] | None) -> pd.DataFrame:
     for name in {"pos", "n"} & {*table}:
         table[name] = table[name].round().astype("Int64")
     for name in {*_LABELS, *known.RECORD} & {*table}:
-        labels = pd.Categorical(table[name], table[name].dropna().unique())
+        labels = (
+            table[name].array.remove_unused_categories() if nameless.any() else table[name].array
+        )
         # Our own files put an apostrophe before what a spreadsheet would take for a formula.
         table[name] = labels.rename_categories(lambda label: re.sub(r"^'(?=[=+@-])", "", label))
     return table

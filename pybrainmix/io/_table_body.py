@@ -51,6 +51,11 @@ class Parser:
 
     def read(self, max_rows: int = MAX_LINES) -> tuple[Array, list[Array]]:
         """Return rows × columns cells of text, and the numbers in chunks of rows."""
+        text, numbers = self.read_flat(max_rows)
+        return text.to_numpy().reshape(-1, len(self.text)), numbers
+
+    def read_flat(self, max_rows: int = MAX_LINES) -> tuple[pa.ChunkedArray, list[Array]]:
+        """Return the cells of text row after row, and the numbers in chunks of rows."""
         chunks: list[Chunk] = []
         n_rows, last = 0, ""
         pieces = (last := piece for piece in self.grid.pieces() if piece)
@@ -59,8 +64,8 @@ class Parser:
             if (n_rows := n_rows + len(chunk.numbers)) > max_rows:
                 raise past_limit(self.grid.source.path, f"has over {max_rows:,} rows")
         self.grid.require_whole(last)
-        text = pa.chunked_array([chunk.text for chunk in chunks], pa.string()).to_numpy()
-        return text.reshape(-1, len(self.text)), [chunk.numbers for chunk in chunks]
+        text = pa.chunked_array([chunk.text for chunk in chunks], pa.string())
+        return text, [chunk.numbers for chunk in chunks]
 
     def _parse(self, piece: str) -> Chunk:
         lines = piece.encode() + b"\n" * (not piece.endswith("\n"))

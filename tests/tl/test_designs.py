@@ -236,13 +236,14 @@ def test_absorbed_groups_equal_their_columns(missing, ratio):
         np.testing.assert_allclose(ours, expected, rtol=1e-6, atol=1e-9)
 
 
-def test_many_slides_give_the_same_tables_absorbed_or_not(monkeypatch):
-    adata = studies.simulated(96, 2, 0, batches=1, n_probes=2000)
-    adata.obs["slide"] = np.arange(96) // 8
+@pytest.mark.parametrize("block", [None, "donor"])
+def test_many_slides_give_the_same_tables_absorbed_or_not(monkeypatch, block):
+    adata = studies.simulated(96, 2, 0, batches=1, n_probes=2000, repeats=2 if block else 1)
+    adata.obs["slide"] = (np.arange(96) + 1) % 96 // 8
     adata.var["chrom"], adata.var["pos"] = "chr1", 200 * np.arange(1, 2001)
-    fits = [pbm.tl.fit(adata, "group", covariates="age", technical="slide")]
+    fits = [pbm.tl.fit(adata, "group", covariates="age", technical="slide", block=block)]
     monkeypatch.setattr("pybrainmix.tl._model.design._MOST_WRITTEN_OUT", 99)
-    fits.append(pbm.tl.fit(adata, "group", covariates="age", technical="slide"))
+    fits.append(pbm.tl.fit(adata, "group", covariates="age", technical="slide", block=block))
     for ask in (
         lambda f: f.design,
         lambda f: f.sites(),

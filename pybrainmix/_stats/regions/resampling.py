@@ -225,7 +225,8 @@ class BumpModel(Hunt[Smoothed]):
     def project(self, block: Smoothed, frames: Array) -> tuple[Array, Array]:
         """Return the numerators of t, resamples × effects × probes, and the squares left."""
         along, explained = _explained(block, frames)
-        return (self._mixing @ along.swapaxes(0, 1)), block.total * _ROOM - explained
+        mixed = np.dot(self._mixing, along.reshape(len(along), -1)).reshape(-1, *explained.shape)
+        return mixed.swapaxes(0, 1), np.subtract(block.total * _ROOM, explained, out=explained)
 
     def _beyond_cutoff(self, block: Smoothed, frames: Array) -> tuple[Array, Array, Array]:
         """Pass over the places where all effects together explain too little for one large t."""

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
 
 from pybrainmix._core.probes import base_names, site_names
 from pybrainmix._stats.model.bacon import Null
@@ -25,7 +27,10 @@ def site_rows(tables: Mapping[str, pd.DataFrame], site: str) -> dict[str, pd.Dat
     }
     wanted = set(base := base_names(pd.Index([site])))
     for name, table in tables.items():
-        wanted |= set(names[name][base_names(pd.Index(table["probe"])) == base[0]])
+        alike = np.flatnonzero(compute.starts_with(pa.array(table["probe"].astype(str)), base[0]))
+        wanted |= set(
+            names[name][alike][base_names(pd.Index(table["probe"].iloc[alike])) == base[0]]
+        )
     chosen = {name: table[names[name].isin(wanted)] for name, table in tables.items()}
     if not any(map(len, chosen.values())):
         raise ValueError(f"No table has the site {site}.")

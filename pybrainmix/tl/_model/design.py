@@ -142,10 +142,10 @@ def study(samples: AnnData, options: Options) -> Study:
         return values - values.mean(axis=0)
 
     blocks = None if options.block is None else _blocks(samples, options.block)
-    # The batch with the most levels goes last, and is absorbed unless donors are.
+    # The batch with the most levels goes last, and is absorbed.
     technical.sort(key=lambda each: len(each.levels))
     specific, covariates, groups = options.model == "M2", own + biological + technical, None
-    if blocks is None and technical and len(technical[-1].levels) > _MOST_WRITTEN_OUT:
+    if technical and len(technical[-1].levels) > _MOST_WRITTEN_OUT:
         levels = technical[-1].values
         groups = Groups(np.where(levels.any(axis=1), levels.argmax(axis=1) + 1, 0))
     # An interaction within a cell type means nothing without its main effects in that type.

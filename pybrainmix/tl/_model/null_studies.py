@@ -60,10 +60,11 @@ class _NullMaker:
     def __init__(self, analysis: Analysis, values: Array) -> None:
         self._blocks, self._ranks = analysis.given.blocks, analysis.ranks
         truth = _truth(analysis, values)
-        basis, matrix = truth.basis().astype(np.float32), truth.matrix
+        basis = truth.basis().astype(np.float32)
         values = values.astype(np.float32, copy=False)
         if self._blocks is not None:
             truth = Donors(truth, self._blocks, analysis.sample).design
+        matrix = truth.matrix
         solver = LeastSquares(matrix, np.eye(matrix.shape[1]), truth.random, truth.groups)
         coefficients = solver.estimates(values).astype(np.float32)
         if self._blocks is None:

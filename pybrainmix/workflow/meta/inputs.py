@@ -13,8 +13,8 @@ from pybrainmix._core.genome import build_named_in
 from pybrainmix._core.messages import option
 from pybrainmix._core.probes import base_names
 from pybrainmix._manifests import load_manifest
+from pybrainmix.io._h5ad import read_h5ad
 from pybrainmix.tl._meta.cohorts import stated
-from pybrainmix.workflow.inputs import Source
 
 _SITES = "sites.csv.gz"
 _RECORDED = "variable", "model", "scale", "by", "array", "genome_build"
@@ -106,8 +106,8 @@ def _read(table: Path, how: Reading, keep_data: bool) -> Cohort:
     )
     adata = None
     if store := _data_beside(table):
-        adata = Source(store).read()
-        adata.layers.clear()
+        slots = ["uns", *["X", "obs", "var", "obsm"] * keep_data]
+        adata = io.open_zarr(store) if store.is_dir() else read_h5ad(store, slots)
         steps = [step for step in provenance.steps(adata) if step.name == "differential"]
         record = {
             "scale": "beta",

@@ -1,12 +1,14 @@
 """The order of the steps of `meta`: from the cohorts' results to a folder of pooled ones."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 from anndata import AnnData
 
 from pybrainmix import io, tl
+from pybrainmix._core.compute import threads
 from pybrainmix._core.messages import listing, log, option, warn
 from pybrainmix.tl._meta.cohorts import stated
 from pybrainmix.workflow import strata
@@ -84,9 +86,13 @@ def _regions(
 
 def _resampled(data: Mapping[str, AnnData], pooling: Pooling, build: str | None) -> pd.DataFrame:
     """Fit each cohort again as `run` did, and find the regions from the fits."""
-    fits, analyses = zip(*map(fit_again, data.values()), strict=True)
+    fits, analyses = {}, []
+    for name, adata in data.items():
+        fits[name], analysis = fit_again(adata)
+        analyses.append(analysis)
+        adata.X = None  # The fit has what it needs of them.
     regions = tl.meta_regions(
-        dict(zip(data, fits, strict=True)),
+        fits,
         n_resamples=pooling.n_resamples,
         seed=pooling.seed,
         method=pooling.method,
@@ -105,8 +111,14 @@ def _resampled(data: Mapping[str, AnnData], pooling: Pooling, build: str | None)
 
 
 def _write(results: Pooled, draft: Draft) -> None:
-    with draft.file("report.html") as path:
+    with (
+        threads.alongside(partial(_write_tables, results, draft)),
+        draft.file("report.html") as path,
+    ):
         write_report(results, path)
+
+
+def _write_tables(results: Pooled, draft: Draft) -> None:
     with draft.file("cohorts.csv") as path:
         write_csv(results.by_cohort, path)
     with draft.file("sites.csv.gz") as path:
