@@ -111,6 +111,26 @@ def test_scratch_stores_go_with_their_matrix(lazy, study, tmp_path):
     assert not list((tmp_path / "scratch").iterdir())
 
 
+def test_most_of_a_store_is_read_in_place(study, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYBRAINMIX_SCRATCH", str(scratch := tmp_path / "spills"))
+    monkeypatch.setattr("pybrainmix._core.compute.tiles._WIDTHS", (256, 256))
+    scratch.mkdir()
+    pbm.io.write_zarr(adata := study.betas(), tmp_path / "betas.zarr")
+    kept = np.arange(1, adata.n_obs), np.flatnonzero(np.arange(adata.n_vars) % 7)
+    part, expected = (
+        blocks.select(pbm.io.open_zarr(tmp_path / "betas.zarr").X, *kept),
+        adata[kept[0]].X[:, kept[1]],
+    )
+    strips = blocks.over_probes(
+        lambda _, block: block, part, [np.s_[0:300], np.s_[300:700]], label=""
+    )
+    np.testing.assert_array_equal(np.hstack(list(strips)), expected[:, :700])
+    np.testing.assert_array_equal(
+        blocks.take_probes(part, np.array([900, 3])), expected[:, [900, 3]]
+    )
+    assert not list(scratch.iterdir())
+
+
 def test_a_store_out_of_reach_is_an_error_not_zeros(lazy, tmp_path):
     (tmp_path / "raw.zarr").rename(tmp_path / "moved.zarr")
     with pytest.raises(FileNotFoundError, match="shared file system"):

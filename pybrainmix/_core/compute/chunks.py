@@ -32,11 +32,16 @@ class Chunks:
         """Refuse an array that lacks a file: any, or one of those that an index reads."""
         key = key if isinstance(key, tuple) else (key,)
         wanted: list[Any] = [
-            np.unique(np.arange(length)[key[axis]] // step).tolist()
-            if axis < len(key)
-            else range(-(-length // step))
+            _touched(key[axis] if axis < len(key) else slice(None), length, step)
             for axis, (length, step) in enumerate(zip(self.shape, self.size, strict=True))
         ]
         for name in map(self.name, product(*wanted)):
             if not (folder / name).is_file() or not (folder / name).stat().st_size:
                 raise damaged(folder, f"its chunk {name} is missing or empty")
+
+
+def _touched(index: Any, length: int, step: int) -> list[int]:
+    """Return the chunks along one axis that an index reads."""
+    if isinstance(index, slice) and (span := range(length)[index]) and span.step == 1:
+        return list(range(span[0] // step, span[-1] // step + 1))
+    return np.flatnonzero(np.bincount(np.ravel(np.arange(length)[index]) // step)).tolist()

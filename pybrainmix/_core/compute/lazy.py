@@ -25,7 +25,7 @@ import numpy as np
 
 from pybrainmix._core.compute import threads
 from pybrainmix._core.compute.threads import spans
-from pybrainmix._core.compute.tiles import BAND, Tiles, strip_width
+from pybrainmix._core.compute.tiles import BAND, Picked, Tiles, read_columns, strip_width
 from pybrainmix._core.messages import progress
 from pybrainmix._stats import Array
 
@@ -49,6 +49,7 @@ _ALLOCATOR = {-3: 2**25, -1: 2**26}
 
 _stored: WeakValueDictionary[str, Tiles] = WeakValueDictionary()
 _spills: dict[str, Tiles] = {}
+_picked: dict[str, Picked] = {}
 
 
 def from_tiles(tiles: Tiles) -> Lazy:
@@ -185,24 +186,28 @@ def select(matrix: Lazy, rows: Array, columns: Array) -> Lazy:
     for start, some in zip(starts, np.split(rows, starts[1:]), strict=False):
         band, (block,) = bands[owner[start]]
         picked.append((_task(_pick, block, some - band.start, shared), len(some)))
-    return _stack(picked, len(columns), matrix.dtype)
-
-
-def take_probes(matrix: Lazy, columns: slice | Array) -> Array:
-    wanted = np.arange(matrix.shape[1])[columns]
-    result = np.empty((matrix.shape[0], len(wanted)), matrix.dtype)
-    tiles = _in_strips(matrix)
-    strip = wanted // tiles.tile[1]
-    places = [np.flatnonzero(strip == each) for each in np.unique(strip)]
-    tasks = [_task(_read_columns, _shared(tiles), wanted[place]) for place in places]
-    for place, values in zip(places, run(tasks, "Reading probes"), strict=True):
-        result[:, place] = values
+    result = _stack(picked, len(columns), matrix.dtype)
+    # Where it keeps most of a stored matrix, as a mask does, its strips can be read from there.
+    tiles, steps = _fitting_tiles(matrix), np.diff(columns)
+    is_most = 2 * len(rows) * len(columns) > matrix.size
+    if tiles is not None and is_most and ((steps > 0) & (steps <= tiles.tile[1])).all():
+        _picked[result.name] = Picked(tiles, rows, columns)
+        finalize(result, _picked.pop, result.name, None)
     return result
 
 
-def _read_columns(tiles: Tiles, columns: Array) -> Array:
-    first = columns.min()
-    return tiles[:, first : columns.max() + 1].take(columns - first, axis=1)
+def take_probes(matrix: Lazy, columns: slice | Array) -> Array:
+    wanted, rows = np.arange(matrix.shape[1])[columns], np.arange(matrix.shape[0])
+    result = np.empty((matrix.shape[0], len(wanted)), matrix.dtype)
+    if isinstance(source := _in_strips(matrix), Picked):
+        rows, wanted = source.rows, source.columns[wanted]
+    tiles = source.tiles if isinstance(source, Picked) else source
+    strip = wanted // tiles.tile[1]
+    places = [np.flatnonzero(strip == each) for each in np.unique(strip)]
+    tasks = [_task(read_columns, _shared(tiles), wanted[place]) for place in places]
+    for place, values in zip(places, run(tasks, "Reading probes"), strict=True):
+        result[:, place] = values[rows]
+    return result
 
 
 def over_probes(
@@ -224,17 +229,21 @@ def over_probes(
 
 
 def _work_on_strip(
-    kernel: Callable[[int, Array], T], tiles: Tiles, blocks: list[tuple[int, slice]]
+    kernel: Callable[[int, Array], T], tiles: Tiles | Picked, blocks: list[tuple[int, slice]]
 ) -> list[T]:
     first = min(block.start for _, block in blocks)
     strip = tiles[:, first : max(block.stop for _, block in blocks)]
     return [kernel(i, strip[:, block.start - first : block.stop - first]) for i, block in blocks]
 
 
-def _in_strips(matrix: Lazy) -> Tiles:
+def _fitting_tiles(matrix: Lazy) -> Tiles | None:
     tiles = _stored.get(matrix.name)
     fits = tiles is not None and tiles.tile[1] <= _OVERSIZE * strip_width(matrix.shape[0])
-    return tiles if tiles is not None and fits else _spill(matrix)
+    return tiles if fits else None
+
+
+def _in_strips(matrix: Lazy) -> Tiles | Picked:
+    return _fitting_tiles(matrix) or _picked.get(matrix.name) or _spill(matrix)
 
 
 def _spill(matrix: Lazy, *, of: Lazy = None, key: str | None = None) -> Tiles:

@@ -5,9 +5,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import copy_context
-from functools import cache
+from contextvars import ContextVar, copy_context
+from functools import cache, partial
 from operator import length_hint
+from threading import Semaphore
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -16,6 +17,8 @@ from pybrainmix._core.messages import progress
 
 S = TypeVar("S")
 T = TypeVar("T")
+
+_is_worker = ContextVar("is_worker", default=False)
 
 
 def thread_count() -> int:
@@ -45,19 +48,32 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
+@cache
+def _cores(count: int) -> Semaphore:
+    """Return what all pools share, so that those which run at once use no more cores than one."""
+    return Semaphore(count)
+
+
+def _in_turn(cores: Semaphore, work: Callable[[S], T], item: S) -> T:
+    _is_worker.set(True)
+    with cores:
+        return work(item)
+
+
 def in_threads(work: Callable[[S], T], items: Iterable[S], label: str) -> Iterator[T]:
     """Yield `work(item)` in order, holding few results at once and BLAS to one thread each."""
     count = length_hint(items)
 
     def results() -> Iterator[T]:
         threads = thread_count()
-        if 1 in (threads, count):
+        if 1 in (threads, count) or _is_worker.get():
             yield from map(work, items)
             return
+        turn = partial(_in_turn, _cores(threads), work)
         with ThreadPoolExecutor(threads) as pool:
             pending: deque[Future[T]] = deque()
             for item in items:
-                pending.append(pool.submit(work, item))
+                pending.append(pool.submit(turn, item))
                 if len(pending) > 2 * threads:
                     yield pending.popleft().result()
             while pending:

@@ -86,3 +86,22 @@ class Tiles:
     def __setitem__(self, key: Any, values: Array) -> None:
         with writing(self.path):
             self._array("r+")[key] = values
+
+
+@dataclass(frozen=True, eq=False)
+class Picked:
+    """Some rows and rising columns of tiles. It reads strips as `Tiles` does: `[:, start:stop]`."""
+
+    tiles: Tiles
+    rows: Array
+    columns: Array
+
+    def __getitem__(self, key: tuple[slice, slice]) -> Array:
+        strip = read_columns(self.tiles, self.columns[key[1]])
+        return strip if np.array_equal(self.rows, range(len(strip))) else strip[self.rows]
+
+
+def read_columns(tiles: Tiles, columns: Array) -> Array:
+    """Read some columns that lie near each other."""
+    first = columns.min()
+    return tiles[:, first : columns.max() + 1].take(columns - first, axis=1)
