@@ -43,7 +43,7 @@ MODELS = {
 ROWS = {
     "Read, pfilter, dasen": ("native", "preprocess"),
     "Read, pfilter, dasen, overwriting": ("overwrite", "preprocess"),
-    "Read, pfilter, dasen, R engine": ("r", "preprocess"),
+    "The R engine": ("r", "preprocess"),
     "IDAT files to raw betas": ("read", "mepylome:raw"),
     "noob": ("noob", "mepylome:noob"),
     "M2, ols": ("ols", "limma"),
@@ -53,7 +53,7 @@ ROWS = {
     "Regions, calibrated M2": ("regions", "own_cutoff"),
     "Regions, locfit, 8,552 probes": ("locfit", "locfit"),
     "M2, 4 million probes × 32": ("tiling", None),
-    "The command run": ("command", "command"),
+    "The command run": ("command", None),
 }
 
 
@@ -99,23 +99,26 @@ def ours(step: str, path: str) -> float:
     return median_seconds(partial(getattr(pbm.tl, function), adata, "case", **options))
 
 
-def command(folder: Path, checkout: Path) -> Cost:
-    """Return the median cost of a checkout's `run`, with its defaults."""
+def command(folder: Path, checkout: Path | None) -> Cost:
+    """Return the cost of a checkout's `run`, with its defaults."""
+    if checkout is None:
+        return Cost()
     start = f"import sys; sys.path.insert(0, {str(checkout.resolve())!r})"
     code = f"{start}; from pybrainmix.cli import main; sys.exit(main())"
     words = ["run", folder / "idats", "--manifest", folder / "idats/manifest.csv"]
     words += ["--variable", "diagnosis", "--covariates", "age,sex"]
-    costs = []
-    for _ in range(3):
-        with tempfile.TemporaryDirectory(dir=folder) as out:
-            costs.append(process(sys.executable, "-c", code, *words, "--out", out))
-    return Cost(*np.median(costs, axis=0))
+    with tempfile.TemporaryDirectory(dir=folder) as out:
+        return process(sys.executable, "-c", code, *words, "--out", out)
 
 
-def peer(step: str | None, folder: Path, python: str, checkout: Path | None) -> Cost:
+def in_turns(folder: Path, other: Path | None) -> tuple[float, ...]:
+    """Return the median costs of our `run` and the other checkout's, over five turns each."""
+    turns = [(*command(folder, ROOT), *command(folder, other)) for _ in range(5)]
+    return tuple(np.median(turns, axis=0))
+
+
+def peer(step: str | None, folder: Path, python: str) -> Cost:
     """Return the cost of a peer's step."""
-    if step == "command":
-        return command(folder, checkout) if checkout else Cost()
     if step and step.startswith("mepylome:"):
         return fresh("peer_mepylome", "seconds", step.partition(":")[2], folder, python=python)
     if step and shutil.which("Rscript"):
@@ -137,16 +140,15 @@ def main() -> None:
         folder = Path(path)
         prepare(folder, arguments.data / "manifests/450k.csv.gz", arguments.samples)
         for name, (step, theirs) in ROWS.items():
-            if any(word in name for word in arguments.only) and (step != "r" or shutil.which("R")):
+            if not any(word in name for word in arguments.only):
+                continue
+            if step == "command":
+                rows[name] = in_turns(folder, arguments.against)
+            elif step != "r" or shutil.which("R"):
                 if theirs not in peers:
-                    peers[theirs] = peer(theirs, folder, arguments.mepylome, arguments.against)
-                own = (
-                    command(folder, ROOT)
-                    if step == "command"
-                    else fresh("speed", "ours", step, path)
-                )
-                rows[name] = *own, *peers[theirs]
-                print(name, rows[name], file=sys.stderr)
+                    peers[theirs] = peer(theirs, folder, arguments.mepylome)
+                rows[name] = *fresh("speed", "ours", step, path), *peers[theirs]
+            print(name, rows.get(name), file=sys.stderr)
     table = pd.DataFrame(rows, ["ours (s)", "ours (MB)", "peer (s)", "peer (MB)"]).T
     table["times as fast"] = table["peer (s)"] / table["ours (s)"]
     table["share of memory"] = table["ours (MB)"] / table["peer (MB)"]

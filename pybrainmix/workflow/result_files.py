@@ -33,10 +33,10 @@ def write_data(adata: AnnData, draft: Draft) -> None:
 
 def write_probes(adata: AnnData, sites: pd.DataFrame, draft: Draft) -> None:
     """Write the large tables: that of the sites and, into data.h5ad, those of the container."""
-    with draft.file("sites.csv.gz") as path:
-        write_csv(self_described(sites), path)
     if not blocks.is_lazy(adata.X):
         begin_data({"var": adata.var, "obsm": dict(adata.obsm)}, draft)
+    with draft.file("sites.csv.gz") as path:
+        write_csv(self_described(sites), path)
 
 
 def write_tables(results: Results, draft: Draft) -> None:

@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from operator import length_hint
@@ -49,12 +49,12 @@ def one_blas_thread() -> Iterator[None]:
 
 
 @cache
-def _cores(count: int) -> Semaphore:
-    """Return what all pools share, so that those which run at once use no more cores than one."""
-    return Semaphore(count)
+def _cores(setting: str | None) -> AbstractContextManager[Any]:
+    """Return what holds all pools together to PYBRAINMIX_THREADS, where that is set."""
+    return Semaphore(int(setting)) if setting else nullcontext()
 
 
-def _in_turn(cores: Semaphore, work: Callable[[S], T], item: S) -> T:
+def _in_turn(cores: AbstractContextManager[Any], work: Callable[[S], T], item: S) -> T:
     _is_worker.set(True)
     with cores:
         return work(item)
@@ -69,7 +69,7 @@ def in_threads(work: Callable[[S], T], items: Iterable[S], label: str) -> Iterat
         if 1 in (threads, count) or _is_worker.get():
             yield from map(work, items)
             return
-        turn = partial(_in_turn, _cores(threads), work)
+        turn = partial(_in_turn, _cores(os.environ.get("PYBRAINMIX_THREADS")), work)
         with ThreadPoolExecutor(threads) as pool:
             pending: deque[Future[T]] = deque()
             for item in items:
