@@ -24,7 +24,7 @@ def seconds(prep: str, path: str) -> float:
 
     if prep == "raw":
         return median_seconds(
-            lambda: MethylData(RawData(folder / "idats", manifest=manifest), prep=prep).betas
+            lambda: MethylData(RawData(folder / "idats", manifest=manifest), prep=prep).betas, 5
         )
     raw = RawData(folder / "idats", manifest=manifest)
     return median_seconds(lambda: MethylData(raw, prep=prep).betas, 1)

@@ -83,9 +83,9 @@ def ours(step: str, path: str) -> float:
         pbm.pp.dasen(pbm.pp.pfilter(read(engine=engine), **options), **options)
 
     if step in ("native", "overwrite", "r"):
-        return median_seconds(preprocess, 1 if step == "r" else 3)
+        return median_seconds(preprocess, 1 if step == "r" else 5)
     if step == "read":
-        return median_seconds(read)
+        return median_seconds(read, 5)
     if step == "noob":
         return float(np.median([median_seconds(partial(pbm.pp.noob, read()), 1) for _ in range(3)]))
     if step == "tiling":

@@ -162,17 +162,16 @@ def _probe_rows(var: pd.DataFrame, rows: Array) -> pd.DataFrame:
 def annotations(adata: AnnData, rows: Array, columns: Array, *, share: bool = False) -> AnnData:
     """Return a copy of all but X and the layers, for some samples and probes.
 
-    With `share` and all samples, `obsm` is not copied. It may hold the out-of-band readings.
+    With `share` and all samples, the arrays of readings in `obsm` are not copied.
     """
-    shares_obsm = share and len(rows) == adata.n_obs
-    obsm = {} if shares_obsm else dict(adata.obsm)
-    about = AnnData(obs=adata.obs, obsm=obsm, obsp=dict(adata.obsp))[rows].copy()
-    result = assembled(
-        obs=about.obs,
-        var=_probe_rows(adata.var, columns),
-        obsm=dict(adata.obsm if shares_obsm else about.obsm),
-        obsp=dict(about.obsp),
-    )
+    arrays = {name: entry for name, entry in adata.obsm.items() if type(entry) is np.ndarray}
+    others = {name: entry for name, entry in adata.obsm.items() if name not in arrays}
+    about = AnnData(obs=adata.obs, obsm=others, obsp=dict(adata.obsp))[rows].copy()
+    if not (share and len(rows) == adata.n_obs):
+        arrays = {name: entry[rows] for name, entry in arrays.items()}
+    obsm = {name: (arrays if name in arrays else about.obsm)[name] for name in adata.obsm}
+    var = _probe_rows(adata.var, columns)
+    result = assembled(obs=about.obs, var=var, obsm=obsm, obsp=dict(about.obsp))
     if adata.varm or adata.varp:
         about = assembled(var=adata.var, varm=dict(adata.varm), varp=dict(adata.varp))
         about = about[:, columns].copy()

@@ -97,8 +97,8 @@ class Layout:
         """Write one sample's row of each array."""
         readings = np.concatenate([scan.green, scan.red])
         meth, unmeth = out["meth"], out["unmeth"]
-        meth[:] = readings.take(self.meth, mode="wrap")
-        unmeth[:] = readings.take(self.unmeth, mode="wrap")
+        for signal, where in ((meth, self.meth), (unmeth, self.unmeth)):
+            signal[:] = readings.take(where, mode="wrap")
         meth[self.colourless] = unmeth[self.colourless] = np.nan
         if "detection_p" in out:
             total = np.add(meth, unmeth, out=out["X"])
@@ -108,8 +108,8 @@ class Layout:
         beta_values(readings[self.snp_meth], readings[self.snp_unmeth], 100, out["snps"])
         if scan.beads is not None:
             out["beads"][:] = counts = scan.beads.take(self.a)
-            out["beads"][counts < MIN_BEADS] = np.nan
-            out["beads"][: len(self.b)][scan.beads.take(self.b) < MIN_BEADS] = np.nan
+            for each in (counts, scan.beads.take(self.b)):
+                out["beads"][np.flatnonzero(each < MIN_BEADS)] = np.nan
         for name, where in self.extras.items():
             out[name][:] = readings.take(where, mode="wrap")
 
@@ -117,15 +117,17 @@ class Layout:
         """Put the filled arrays in a container."""
         obsm = {name: arrays[name] for name in self.extras if arrays[name].shape[1]}
         if len(self.snp_names):
-            obsm["snps"] = pd.DataFrame(arrays["snps"], obs.index, self.snp_names)
+            obsm["snps"] = pd.DataFrame(arrays["snps"], obs.index, self.snp_names.copy())
         layers = {name: arrays[name] for name in LAYERS if name in arrays}
-        adata = container.assembled(arrays["X"], obs=obs, var=self.var, layers=layers, obsm=obsm)
+        adata = container.assembled(
+            arrays["X"], obs=obs, var=self.var.copy(), layers=layers, obsm=obsm
+        )
         provenance.update(
             adata,
             array=self.manifest.array,
             genome_build=self.manifest.genome_build,
-            addresses={name: found for name, found in self.addresses.items() if len(found)},
-            **({"controls": self.controls} if len(self.controls) else {}),
+            addresses={name: found.copy() for name, found in self.addresses.items() if len(found)},
+            **({"controls": self.controls.copy()} if len(self.controls) else {}),
         )
         return adata
 

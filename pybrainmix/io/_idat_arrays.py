@@ -3,6 +3,8 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -51,11 +53,8 @@ def common_layout(headers: Sequence[Header], manifest: Manifest) -> tuple[Layout
 
     common, faults = np.empty(0), []
     sizes: list[int] = []
-    for files in kinds.values():
-        addresses = read_vectors(files[0]).addresses
-        if (np.diff(np.sort(addresses)) == 0).any():
-            raise damaged(files[0].path, "holds an address twice")
-        layout = Layout(manifest, addresses)
+    for digest, files in kinds.items():
+        layout, addresses = _layout(manifest, _Kind(digest, files[0]))
         if layout.coverage < MIN_COVERAGE:
             faults.append(f"{_names(files)}: only {layout.coverage:.0%}")
         common = common[np.isin(common, addresses)] if sizes else addresses
@@ -75,6 +74,23 @@ def common_layout(headers: Sequence[Header], manifest: Manifest) -> tuple[Layout
                 f"{len(common):,} are common to all; {lost:,} probes are lost."
             )
     return layout, common
+
+
+@dataclass(frozen=True)
+class _Kind:
+    """Files that hold the same addresses in the same order, and one of them."""
+
+    digest: bytes
+    example: Header = field(compare=False)
+
+
+@lru_cache(maxsize=1)
+def _layout(manifest: Manifest, kind: _Kind) -> tuple[Layout, Array]:
+    """Lay out one kind of file. The next plate or cohort is likely to be of the same."""
+    addresses = read_vectors(kind.example).addresses
+    if (np.diff(np.sort(addresses)) == 0).any():
+        raise damaged(kind.example.path, "holds an address twice")
+    return Layout(manifest, addresses), addresses
 
 
 def _digest(header: Header) -> bytes:

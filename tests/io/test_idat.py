@@ -59,6 +59,18 @@ def test_keeps_readings_by_address(raw, golden, key):
         assert set(addresses) == {*red["address_a"], *red["address_b"]}
 
 
+def test_changing_one_result_leaves_the_next_read_alone(folder):
+    expected = (first := read(folder)).copy()
+    record = provenance.info(first)
+    first.var.iloc[:, first.var.columns.get_loc("pos")] = 1
+    record["controls"].loc[:, "address"] = 0
+    record["addresses"]["oob_red"][:] = 0
+    second = read(folder)
+    pd.testing.assert_frame_equal(second.var, expected.var)
+    assert provenance.info(second)["controls"]["address"].all()
+    assert provenance.info(second)["addresses"]["oob_red"].all()
+
+
 def test_survives_h5ad(raw, tmp_path):
     raw.write_h5ad(tmp_path / "raw.h5ad")
     back = anndata.read_h5ad(tmp_path / "raw.h5ad")

@@ -270,24 +270,22 @@ def _write(tiles: Tiles, rows: slice, columns: slice, block: Array) -> None:
 def store(targets: Mapping[Tiles, Lazy], label: str) -> None:
     """Write matrices, band by band across all of them, so that shared work is done once."""
     tasks = []
-    for tiles, matrix in targets.items():
-        if not isinstance(matrix, da.Array):  # Dask would begin by copying it.
-            bands = spans(len(matrix), tiles.tile[0])
-            tasks += [
-                (
-                    (rows.start, 0),
-                    _task(_write, _shared(tiles), rows, slice(None), _shared(matrix[rows])),
-                )
-                for rows in bands
-            ]
+    for tiles, given in targets.items():
+        shared = _shared(tiles)
+        if isinstance(given, np.ndarray):  # Dask would begin by copying it.
+            for rows in spans(len(given), tiles.tile[0]):
+                task = _task(_write, shared, rows, slice(None), _shared(given[rows]))
+                tasks.append(((rows.start, 0), task))
             continue
+        matrix = (
+            given if isinstance(given, da.Array) else da.from_array(given, (BAND, -1), name=False)
+        )
         # Whole tiles for each task, in a shape near that of the chunks, so that little moves.
         sizes = [
             -(-max(have) // step) * step
             for have, step in zip(matrix.chunks, tiles.tile, strict=True)
         ]
         parts = matrix.rechunk(tuple(sizes)).to_delayed(optimize_graph=False)
-        shared = _shared(tiles)
         for rows, band in zip(spans(matrix.shape[0], sizes[0]), parts, strict=False):
             for columns, part in zip(spans(matrix.shape[1], sizes[1]), band, strict=False):
                 tasks.append(
