@@ -54,7 +54,8 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
 def _defused(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
-        return pa.DictionaryArray.from_arrays(column.indices, _defused(column.dictionary))
+        labels = _defused(column.dictionary)
+        return pa.DictionaryArray.from_arrays(column.indices, labels, ordered=column.type.ordered)
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
         return compute.replace_substring_regex(column, _FORMULA, r"'\1")
     return column

@@ -116,7 +116,7 @@ def test_messages_name_options_not_arguments(run, study, tmp_path, capsys):
 
 def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
     cells = pd.DataFrame(
-        {"@a": ["=1", "-x", None], "b": pd.Categorical(["+1", "c", "c"]), "c": -1.5}
+        {"@a": ["=1", "-x", None], "b": pd.Categorical(["+1", "c", "c"], ordered=True), "c": -1.5}
     )
     write_csv(cells, tmp_path / "x.csv")
     assert (tmp_path / "x.csv").read_text().splitlines() == [
