@@ -6,6 +6,7 @@ import pytest
 
 import pybrainmix as pbm
 from pybrainmix._core import provenance
+from pybrainmix.r._calls import call
 from tests.support import assert_matches, table
 
 METHODS = ["funnorm", "adjusted_dasen", "bmiq"]
@@ -151,9 +152,8 @@ def test_what_is_lacking_is_named(cohort, raw):
     ],
 )
 def test_real_objects_against_r(data, method, file, limit):
-    from rpy2.robjects.packages import isinstalled
-
-    if not all(map(isinstalled, ["minfi", "wateRmelon", "RPMM"])):
+    # Started by rpy2 itself, R would leave a library path that stops later tests' Dask workers.
+    if not all(call("is_installed", name)[0] for name in ("minfi", "wateRmelon", "RPMM")):
         pytest.skip("needs minfi, wateRmelon and RPMM")
     adata = pbm.io.read_rds(data / "robjects" / file, manifest=data / "manifests/450k.csv.gz")
     expected = pbm.r.normalize(adata, method.replace("_", "")).to_df()
