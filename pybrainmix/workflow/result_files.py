@@ -45,9 +45,16 @@ def write_tables(results: Results, draft: Draft) -> None:
         with draft.file(name) as path:
             write_csv(table, path)
     if results.regions is not None:
-        with draft.file("regions.bed") as path:
-            called = results.regions[results.regions["fwer"] <= 0.05]
-            io.write_bed(called.assign(cell_type=strata.named(called)), path)
+        write_regions(results.regions, draft)
+
+
+def write_regions(regions: pd.DataFrame, draft: Draft) -> None:
+    """Write all regions as a table, and the significant ones as a BED file."""
+    with draft.file("regions.csv") as path:
+        write_csv(self_described(regions), path)
+    with draft.file("regions.bed") as path:
+        called = regions[regions["fwer"] <= 0.05]
+        io.write_bed(called.assign(cell_type=strata.named(called)), path)
 
 
 def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -58,8 +65,6 @@ def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame]]:
     if results.tested and "proportions" in adata.obsm:
         proportions = pd.DataFrame(adata.obsm["proportions"], adata.obs_names)
         yield "proportions.csv", _by_sample(proportions)
-    if results.regions is not None:
-        yield "regions.csv", self_described(results.regions)
     if results.pathways is not None:
         yield "pathways.csv", results.pathways
 

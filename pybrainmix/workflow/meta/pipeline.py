@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 from anndata import AnnData
 
-from pybrainmix import io, tl
+from pybrainmix import tl
 from pybrainmix._core.compute import threads
 from pybrainmix._core.messages import listing, log, option, warn
 from pybrainmix.tl._meta.cohorts import stated
@@ -20,6 +20,7 @@ from pybrainmix.workflow.meta.inputs import Cohort, Reading, read_cohorts
 from pybrainmix.workflow.meta.report import write_report
 from pybrainmix.workflow.meta.results import Pooled, Pooling
 from pybrainmix.workflow.outputs import self_described, write_csv
+from pybrainmix.workflow.result_files import write_regions
 
 __all__ = ["Pooling", "execute"]
 
@@ -127,8 +128,4 @@ def _write_tables(results: Pooled, draft: Draft) -> None:
         with draft.file("pathways.csv") as path:
             write_csv(results.biology.pathways, path)
     if results.regions is not None:
-        with draft.file("regions.csv") as path:
-            write_csv(self_described(results.regions), path)
-        with draft.file("regions.bed") as path:
-            called = results.regions[results.regions["fwer"] <= 0.05]
-            io.write_bed(called.assign(cell_type=strata.named(called)), path)
+        write_regions(results.regions, draft)
